@@ -1,0 +1,89 @@
+"""Timing fgbench and its peers side by side, and printing the result as a Markdown table."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import fgbench
+from fgbench.model import Structure
+
+LIMITS = "tol=1e-9,maxiter=10000"
+LIBDAI = {
+    "bp": f"BP[inference=SUMPROD,updates=SEQFIX,logdomain=0,{LIMITS}]",
+    "mean-field": f"MF[init=UNIFORM,updates=NAIVE,{LIMITS}]",
+    "junction-tree": "JTREE[inference=SUMPROD,updates=HUGIN]",
+}
+
+
+class Timing(NamedTuple):
+    seconds: float
+    #: Against the first method of the call, to four digits; NaN for that method itself.
+    log_z_error: float
+
+
+def testdai(program: Path, model: Path, methods: Sequence[str]) -> list[Timing]:
+    """libDAI's own clock: building the algorithm and running it, without reading the file."""
+    command = [program, "--filename", model, "--methods", *methods]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    return [
+        Timing(float(row[1]), float(row[7]) if len(row) > 7 and row[7] != "N/A" else float("nan"))
+        for row in rows
+    ]
+
+
+def libdai_seconds(program: Path, model: fgbench.Model, method: str, repeats: int = 3) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.fg"
+        fgbench.write(model, path)
+        return min(timing.seconds for timing in testdai(program, path, [method] * repeats))
+
+
+def best_of(action: Callable[[], object], repeats: int = 3) -> float:
+    """The least wall time, after one call that may compile."""
+    action()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def our_seconds(models: Sequence[fgbench.Model], algorithm: str, **options: object) -> float:
+    """One whole `infer` call on these models as a batch, a model's share.
+
+    The structure is new each time, so nothing planned in one call helps the next.
+    """
+    old, logs = models[0].structure, fgbench.ModelBatch.stack(models).log_values
+
+    def call() -> None:
+        structure = Structure(old.cardinalities, old.arities, old.scope_variables)
+        if len(logs) > 1:
+            fgbench.infer(fgbench.ModelBatch(structure, logs), algorithm, **options)
+        else:
+            fgbench.infer(fgbench.Model.from_flat(structure, logs[0], log=True), algorithm, **options)
+
+    return best_of(call) / len(models)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]:
+        if seconds >= size:
+            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def ratio(theirs: float, ours: float, target: float) -> str:
+    missed = "" if theirs / ours >= target else ", MISSED"
+    return f"{duration(ours)}, **{theirs / ours:.3g}×** (target {target:g}×{missed})"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print("|", " | ".join(header), "|")
+    print("|" + " --- |" * len(header))
+    for row in rows:
+        print("|", " | ".join(map(str, row)), "|", flush=True)

@@ -1,0 +1,56 @@
+"""A benchmark suite for inference in discrete factor graphs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fgbench.errors import InputError, NotApplicable, TooLarge, ZeroPartition
+    from fgbench.families import generate
+    from fgbench.formats import read, write
+    from fgbench.inference import infer
+    from fgbench.model import BatchResult, Model, ModelBatch, Result, Status
+    from fgbench.store.reader import open
+    from fgbench.sweep.driver import run
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BatchResult",
+    "InputError",
+    "Model",
+    "ModelBatch",
+    "NotApplicable",
+    "Result",
+    "Status",
+    "TooLarge",
+    "ZeroPartition",
+    "generate",
+    "infer",
+    "open",
+    "read",
+    "run",
+    "write",
+]
+
+# Imported on first use, so that no command waits for Numba, Dask or xarray without needing them.
+_HOMES = {
+    "errors": ("InputError", "NotApplicable", "TooLarge", "ZeroPartition"),
+    "families": ("generate",),
+    "formats": ("read", "write"),
+    "inference": ("infer",),
+    "model": ("BatchResult", "Model", "ModelBatch", "Result", "Status"),
+    "store.reader": ("open",),
+    "sweep.driver": ("run",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"fgbench.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'fgbench' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

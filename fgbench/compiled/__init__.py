@@ -1,0 +1,47 @@
+"""The means of writing kernels: one `njit` wrapper, and numbers that hold several models at once.
+
+A kernel is written once, as scalar code. The arrays that it is given decide whether it runs on one
+model or on `LANES` of them in vector registers, and in plain or in wide floats.
+"""
+
+from fgbench.compiled.arrays import LANES, Layout
+from fgbench.compiled.jit import helper, kernel, method
+from fgbench.compiled.packs import (
+    Pack,
+    exp,
+    first_lane,
+    like,
+    log,
+    maximum,
+    minimum,
+    plain,
+    power_of_two,
+    saturate,
+    where,
+    wide,
+)
+from fgbench.compiled.pointers import Pointer, doubles, raw, row
+
+__all__ = [
+    "LANES",
+    "Layout",
+    "Pack",
+    "Pointer",
+    "doubles",
+    "exp",
+    "first_lane",
+    "helper",
+    "kernel",
+    "like",
+    "log",
+    "maximum",
+    "method",
+    "minimum",
+    "plain",
+    "power_of_two",
+    "raw",
+    "row",
+    "saturate",
+    "where",
+    "wide",
+]

@@ -1,0 +1,204 @@
+"""Vector arithmetic, as objects that emit LLVM instructions while a kernel is being compiled.
+
+Every operation treats each lane alone, with the same instructions at any width, so a model's
+numbers do not depend on its batch. exp and log are written out because Numba calls the C library
+for them, one lane at a time.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+LN2_HIGH, LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+# Adding this leaves a small whole number in the low bits of a double.
+_SHIFTER = 2.0**52
+
+
+@dataclass(frozen=True)
+class Mask:
+    builder: ir.IRBuilder
+    value: ir.Value
+
+    def select(self, yes: Any, no: Any) -> Any:
+        model = yes if isinstance(yes, Plain | Wide) else no
+        if isinstance(model, Wide):
+            yes, no = model.like(yes), model.like(no)
+            return Wide(
+                self.select(yes.mantissa, no.mantissa), self.select(yes.exponent, no.exponent)
+            )
+        if not isinstance(model, Plain):
+            model = Plain.zero(self.builder, self.value.type.count)
+        chosen = self.builder.select(self.value, model.like(yes).value, model.like(no).value)
+        return Plain(self.builder, chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class Plain:
+    """A double in each lane."""
+
+    builder: ir.IRBuilder
+    value: ir.Value
+
+    @classmethod
+    def zero(cls, builder: ir.IRBuilder, width: int) -> "Plain":
+        return cls(builder, ir.Constant(ir.VectorType(ir.DoubleType(), width), None))
+
+    def like(self, other: Any) -> "Plain":
+        """A constant, a scalar or another pack as a number of this kind."""
+        if isinstance(other, Plain | Wide):
+            return other.plain()
+        kind = self.value.type
+        if not isinstance(other, ir.Value):
+            return Plain(self.builder, ir.Constant(kind, [float(other)] * kind.count))
+        first = self.builder.insert_element(ir.Constant(kind, None), other, cgutils.int32_t(0))
+        zeros = ir.Constant(ir.VectorType(cgutils.int32_t, kind.count), None)
+        return Plain(self.builder, self.builder.shuffle_vector(first, first, zeros))
+
+    def plain(self) -> "Plain":
+        return self
+
+    def _emit(self, instruction: str, other: Any) -> "Plain":
+        emit = getattr(self.builder, instruction)
+        return Plain(self.builder, emit(self.value, self.like(other).value))
+
+    def _call(self, name: str, *others: Any) -> "Plain":
+        kind = self.value.type
+        values = [self.value, *(self.like(other).value for other in others)]
+        function = cgutils.get_or_insert_function(
+            self.builder.module,
+            ir.FunctionType(kind, [kind] * len(values)),
+            f"llvm.{name}.v{kind.count}f64",
+        )
+        return Plain(self.builder, self.builder.call(function, values))
+
+    def _bits(self, instruction: str, operand: int) -> "Plain":
+        builder, kind = self.builder, self.value.type
+        integers = ir.VectorType(ir.IntType(64), kind.count)
+        bits = getattr(builder, instruction)(
+            builder.bitcast(self.value, integers), ir.Constant(integers, [operand] * kind.count)
+        )
+        return Plain(builder, builder.bitcast(bits, kind))
+
+    def compare(self, relation: str, other: Any) -> Mask:
+        value = self.builder.fcmp_ordered(relation, self.value, self.like(other).value)
+        return Mask(self.builder, value)
+
+    def __add__(self, other: Any) -> "Plain":
+        return self._emit("fadd", other)
+
+    def __sub__(self, other: Any) -> "Plain":
+        return self._emit("fsub", other)
+
+    def __mul__(self, other: Any) -> "Plain":
+        return self._emit("fmul", other)
+
+    def __truediv__(self, other: Any) -> "Plain":
+        return self._emit("fdiv", other)
+
+    def __lt__(self, other: Any) -> Mask:
+        return self.compare("<", other)
+
+    def __gt__(self, other: Any) -> Mask:
+        return self.compare(">", other)
+
+    def __abs__(self) -> "Plain":
+        return self._call("fabs")
+
+    def polynomial(self, coefficients: list[float]) -> "Plain":
+        """Σ c[k] xᵏ by Estrin's scheme, whose chain of dependent steps is short."""
+        terms, power = [self.like(c) for c in coefficients], self
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            odd_one = terms[len(terms) // 2 * 2 :]
+            terms = [high._call("fmuladd", power, low) for low, high in pairs] + odd_one
+            power = power * power
+        return terms[0]
+
+    def exp2_whole(self) -> "Plain":
+        """2ˣ for whole x: 0 below the range of doubles and for NaN, inf above it."""
+        bounded = (self > -1023).select(self, -1023)
+        bounded = (bounded < 1024).select(bounded, 1024)
+        return (bounded + (_SHIFTER + 1023))._bits("shl", 52)
+
+    def exp_parts(self) -> "Wide":
+        """eˣ = m 2ᵏ, with m between 1/√2 and √2."""
+        exponent = (self * (1 / math.log(2)))._call("rint")
+        rest = exponent._call("fmuladd", -LN2_LOW, exponent._call("fmuladd", -LN2_HIGH, self))
+        series = rest.polynomial([1 / math.factorial(k) for k in range(2, 14)])
+        mantissa = (rest * rest)._call("fmuladd", series, rest) + 1
+        # Far below zero the rest has no digits left, and its series would overflow.
+        return Wide((self < -1e14).select(1, mantissa), exponent)
+
+    def wide(self) -> "Wide":
+        """The same number, which is finite and not negative; otherwise NaN."""
+        mantissa = self._bits("and_", 2**52 - 1)._bits("or_", 1023 << 52) + (self - self)
+        exponent = self._bits("lshr", 52)._bits("or_", 1075 << 52) - (_SHIFTER + 1023)
+        return Wide(mantissa, self.compare("==", 0).select(-math.inf, exponent))
+
+
+@dataclass(frozen=True, eq=False)
+class Wide:
+    """mantissa × 2^exponent in each lane, for weights beyond the range of doubles.
+
+    The mantissa is in [1, 2), or NaN. The exponent is a whole double, −inf for zero. This does the
+    job of the log domain at full precision, and a sum needs no exp or log.
+    """
+
+    mantissa: Plain
+    exponent: Plain
+
+    def like(self, other: Any) -> "Wide":
+        return other if isinstance(other, Wide) else self.mantissa.like(other).wide()
+
+    def wide(self) -> "Wide":
+        return self
+
+    def plain(self) -> Plain:
+        return self.mantissa * self.exponent.exp2_whole()
+
+    def carry(self, limit: float = 2) -> "Wide":
+        over = self.mantissa.compare(">=", limit)
+        return Wide(self.mantissa * over.select(0.5, 1), self.exponent + over.select(1, 0))
+
+    def borrow(self) -> "Wide":
+        under = self.mantissa < 1
+        return Wide(self.mantissa * under.select(2, 1), self.exponent - under.select(1, 0))
+
+    def __mul__(self, other: Any) -> "Wide":
+        other = self.like(other)
+        return Wide(self.mantissa * other.mantissa, self.exponent + other.exponent).carry()
+
+    def __truediv__(self, other: Any) -> "Wide":
+        other = self.like(other)
+        quotient = (other.exponent > -math.inf).select(self.mantissa / other.mantissa, math.nan)
+        return Wide(quotient, self.exponent - other.exponent).borrow()
+
+    def __add__(self, other: Any) -> "Wide":
+        other = self.like(other)
+        ahead = self.exponent > other.exponent
+        large, small = ahead.select(self, other), ahead.select(other, self)
+        shift = (small.exponent - large.exponent).exp2_whole()
+        return Wide(large.mantissa + small.mantissa * shift, large.exponent).carry()
+
+    def __lt__(self, other: Any) -> Mask:
+        other = self.like(other)
+        level = self.exponent.compare("==", other.exponent)
+        ours = level.select(self.mantissa, self.exponent)
+        theirs = level.select(other.mantissa, other.exponent)
+        below, positive = ours < theirs, other.exponent > -math.inf
+        return Mask(below.builder, below.builder.and_(below.value, positive.value))
+
+    def __gt__(self, other: Any) -> Mask:
+        return self.like(other) < self
+
+    def log(self) -> Plain:
+        """ln m = 2 atanh((m − 1) / (m + 1)), with m brought near 1."""
+        near = self.carry(math.sqrt(2))
+        ratio = (near.mantissa - 1) / (near.mantissa + 1)
+        square = ratio * ratio
+        series = square.polynomial([2 / (2 * k + 1) for k in range(1, 11)])
+        small = (ratio * square)._call("fmuladd", series, ratio + ratio)
+        return near.exponent * LN2_HIGH + (small + near.exponent * LN2_LOW)

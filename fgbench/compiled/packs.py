@@ -1,0 +1,194 @@
+"""Packs: the Numba type of a number with one lane a model, and what kernels can do with it.
+
+`+ * / < >` work on all packs, and `- abs` on plain ones. A scalar stands for itself in each lane.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from fgbench.compiled.arithmetic import Mask, Plain, Wide
+
+Pack = Any
+
+
+class PackType(types.Type):
+    def __init__(self, width: int, kind: str):
+        self.width, self.kind = width, kind
+        super().__init__(f"{kind}x{width}")
+
+    @property
+    def parts(self) -> int:
+        return 2 if self.kind == "Wide" else 1
+
+    @property
+    def llvm(self) -> ir.Type:
+        vector = ir.VectorType(ir.IntType(1) if self.kind == "Mask" else ir.DoubleType(), self.width)
+        return ir.LiteralStructType([vector] * 2) if self.kind == "Wide" else vector
+
+
+@register_model(PackType)
+class _PackModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, pack: PackType):
+        super().__init__(manager, pack, pack.llvm)
+
+
+def _wrap(builder: ir.IRBuilder, pack: PackType, value: ir.Value) -> Any:
+    if pack.kind == "Wide":
+        return Wide(*(Plain(builder, builder.extract_value(value, k)) for k in range(2)))
+    return (Mask if pack.kind == "Mask" else Plain)(builder, value)
+
+
+def _unwrap(builder: ir.IRBuilder, number: Any) -> ir.Value:
+    if isinstance(number, Wide):
+        return cgutils.make_anonymous_struct(builder, [number.mantissa.value, number.exponent.value])
+    return number if isinstance(number, ir.Value) else number.value
+
+
+def _pack_of(kind: types.Type) -> PackType | None:
+    """A pack's type, or that of the packs behind a pointer."""
+    kind = getattr(kind, "item", kind)
+    return kind if isinstance(kind, PackType) else None
+
+
+def _operation(emit: Callable[..., Any], names: tuple[Any, ...], *operands: type) -> None:
+    """Let kernels call each of `names`, with `emit` writing its instructions."""
+
+    def arguments(builder: ir.IRBuilder, kinds: Any, values: Any, scalar: Any) -> list[Any]:
+        # A pointer only lends its type.
+        return [
+            _wrap(builder, pack, value if kind is pack and value else ir.Constant(pack.llvm, None))
+            if (pack := _pack_of(kind))
+            else scalar(value, kind)
+            for kind, value in zip(kinds, values, strict=True)
+        ]
+
+    @cache
+    def result_type(*kinds: types.Type) -> types.Type | None:
+        """Found by emitting once into a function that is thrown away."""
+        packs = [pack for kind in kinds if (pack := _pack_of(kind))]
+        if not packs or not all(isinstance(kind, operands) for kind in kinds):
+            return None
+        scratch = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), []), "scratch")
+        builder = ir.IRBuilder(scratch.append_basic_block())
+        result = emit(*arguments(builder, kinds, [None] * len(kinds), lambda *_: 1.0))
+        if isinstance(result, ir.Value):
+            return types.float64
+        return PackType(packs[0].width, type(result).__name__)
+
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        def scalar(value: ir.Value, kind: types.Type) -> ir.Value:
+            return context.cast(builder, value, kind, types.float64)
+
+        return _unwrap(builder, emit(*arguments(builder, signature.args, values, scalar)))
+
+    def typer(a: Any, b: Any = None, c: Any = None) -> types.Type | None:
+        return result_type(*(kind for kind in (a, b, c) if kind is not None))
+
+    for name in names:
+        type_callable(name)(lambda _: typer)
+        if name is emit:
+            lower_builtin(name, types.VarArg(types.Any))(lower)
+        else:
+            for pair in [(PackType,), (PackType, types.Any), (types.Number, PackType)]:
+                lower_builtin(name, *pair)(lower)
+
+
+def _operator(*names: Any) -> None:
+    def emit(left: Any, *right: Any) -> Any:
+        if right and (isinstance(right[0], Wide) or not isinstance(left, Plain | Wide)):
+            left = right[0].like(left)
+        return names[0](left, *right)
+
+    _operation(emit, names, PackType, types.Number)
+
+
+_operator(operator.add, operator.iadd)
+_operator(operator.sub, operator.isub)
+_operator(operator.mul, operator.imul)
+_operator(operator.truediv, operator.itruediv)
+_operator(operator.lt)
+_operator(operator.gt)
+_operator(abs)
+
+
+def operation(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function of `Plain` and `Wide` objects one that kernels call on packs."""
+    _operation(emit, (emit,), types.Type)
+    return emit
+
+
+@operation
+def like(model: Pack, value: Any) -> Pack:
+    """`value` as the kind of number that `model` is, or points to."""
+    return model.like(value)
+
+
+@operation
+def plain(x: Pack) -> Pack:
+    return x.plain()
+
+
+@operation
+def wide(x: Pack) -> Pack:
+    return x.wide()
+
+
+@operation
+def where(condition: Pack, yes: Any, no: Any) -> Pack:
+    return condition.select(yes, no)
+
+
+@operation
+def maximum(best: Pack, x: Any) -> Pack:
+    """Passes over a NaN in `x`."""
+    return (best < x).select(x, best)
+
+
+@operation
+def minimum(best: Pack, x: Any) -> Pack:
+    """Passes over a NaN in `x`."""
+    return (best > x).select(x, best)
+
+
+@operation
+def exp(model: Pack, x: Pack) -> Pack:
+    """eˣ as the kind of number that `model` is, or points to."""
+    parts = x.exp_parts()
+    return parts.borrow() if isinstance(model, Wide) else parts.plain()
+
+
+@operation
+def log(x: Pack) -> Pack:
+    return x.wide().log()
+
+
+@operation
+def power_of_two(x: Pack) -> Pack:
+    """The largest power of two that is not above x; 1 for zero. Scaling by it is exact."""
+    parts = x.wide()
+    return (x > 0).select(x.like(Wide(parts.mantissa.like(1), parts.exponent)), 1)
+
+
+@operation
+def first_lane(x: Pack) -> Any:
+    number = x.plain()
+    return number.builder.extract_element(number.value, cgutils.int32_t(0))
+
+
+@operation
+def saturate(x: Pack) -> Pack:
+    """Keep a number that shrinks without end from becoming a false zero.
+
+    The floor, 2^(−2³⁴), is far below anything that a model's own weights can give.
+    """
+    if isinstance(x, Plain):
+        return x
+    floor = Wide(x.mantissa.like(1), x.mantissa.like(-(2.0**34)))
+    return (x > 0).select((x < floor).select(floor, x), x)

@@ -1,0 +1,38 @@
+"""The errors that are a user's to mend. Commands show them as one line, with exit status 2."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """A mistake in a file, an option or a model."""
+
+
+class NotApplicable(InputError):
+    """The algorithm does not handle this kind of model."""
+
+
+class TooLarge(InputError):
+    """The job would pass a limit on size or memory."""
+
+
+class ZeroPartition(InputError):
+    """Every state has weight zero, so there is no distribution."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    names = list(known)
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"unknown {kind} {name!r}.{hint} Known: {', '.join(names) or 'none'}")
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Put a place in front of the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None

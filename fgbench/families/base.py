@@ -1,0 +1,29 @@
+"""What a family is, and the randomness that all families draw on."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fgbench.model import Model
+from fgbench.options import Options
+
+
+class Family(NamedTuple):
+    summary: str
+    options: type[Options]
+    #: (options, seed) → model
+    build: Callable[[Any, int], Model]
+
+
+#: The parameters that change a model's numbers but not its structure, and so not its cost.
+WEIGHT_PARAMETERS = frozenset({"coupling", "interaction", "field", "bias"})
+
+
+def structure_stream(seed: int) -> np.random.Generator:
+    return np.random.default_rng([0, seed])
+
+
+def noise_stream(seed: int) -> np.random.Generator:
+    """It ignores the parameters, so that a seed's models differ only in scale."""
+    return np.random.default_rng([1, seed])

@@ -1,0 +1,161 @@
+"""BP's two local steps, for any factor graph and for binary pairwise ones.
+
+    message   m_ai(x) ∝ Σ ψ_a(y) Π_{j ∈ a, j ≠ i} n_ja(y_j),  over the y with y_i = x
+    cavity    n_ia(x) = prior_i(x) Π_{b ∋ i, b ≠ a} m_bi(x)
+    belief    b_i(x)  ∝ prior_i(x) Π_{b ∋ i} m_bi(x)
+
+Both steps return the smallest ratio of old to new among the entries of the normalised message or
+belief. One minus that is the residual. Unlike a difference, it sees an entry that is tiny but
+growing; and it lets an entry fade to zero for ever, as entries do next to true zeros.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fgbench.compiled import (
+    Pack,
+    Pointer,
+    exp,
+    helper,
+    like,
+    log,
+    maximum,
+    method,
+    minimum,
+    plain,
+    saturate,
+)
+from fgbench.inference.graph import Graph
+from fgbench.inference.tables import contract, total
+from fgbench.model import Ints
+
+
+class Rules(NamedTuple):
+    graph: Graph
+    #: General: where each slot's cavity starts. Odds: each link's partner on the same factor.
+    sources: Ints
+    damping: float
+    #: Room for one message, and for one table.
+    fresh: np.ndarray
+    scratch: np.ndarray
+
+
+class General(NamedTuple):
+    """Laid out as `Graph` says: tables by entry, priors and beliefs by state, the rest by link."""
+
+    tables: Pointer
+    priors: Pointer
+    messages: Pointer
+    cavities: Pointer
+    beliefs: Pointer
+
+
+class Odds(NamedTuple):
+    """For positive binary pairwise models: each vector is its entry 1 over its entry 0.
+
+    `tables` has ψ(1, 0), ψ(1, 1) and ψ(0, 1) over ψ(0, 0) for each link, its own variable first.
+    """
+
+    tables: Pointer
+    priors: Pointer
+    messages: Pointer
+    cavities: Pointer
+    beliefs: Pointer
+
+
+@method
+def send(state: Any, rules: Rules, link: int, keep: bool) -> Pack:
+    """Compute a link's message, and store it if `keep`. The ratio is that before damping."""
+
+
+@method
+def spread(state: Any, rules: Rules, variable: int, believe: bool) -> Pack:
+    """Compute a variable's cavities, and its belief if `believe`."""
+
+
+@helper
+def _damped(old: Pack, new: Pack, damping: float) -> Pack:
+    """old^d new^(1 − d), as in libDAI."""
+    return exp(old, damping * log(old) + (1.0 - damping) * log(new))
+
+
+@helper
+def _replace(old: Pointer, new: Pointer, states: int, keep: bool) -> Pack:
+    """Normalise `new`, compare it with `old`, and store it there if `keep`."""
+    scale = 1.0 / total(new, states)
+    ratio = plain(like(old, 1.0))
+    for x in range(states):
+        value = saturate(new[x] * scale)
+        ratio = minimum(ratio, plain(old[x] / value))
+        if keep:
+            old[x] = value
+    return ratio
+
+
+@send.of(General)
+def _send_general(state: General, rules: Rules, link: int, keep: bool) -> Pack:
+    g, fresh = rules.graph, rules.fresh
+    message = state.messages + g.message_start[link]
+    states = g.message_start[link + 1] - g.message_start[link]
+    contract(g, link, state.tables, state.cavities, rules.sources, rules.scratch, fresh)
+    ratio = _replace(message, fresh, states, keep and rules.damping == 0)
+    if keep and rules.damping > 0:
+        for x in range(states):
+            fresh[x] = _damped(message[x], fresh[x], rules.damping)
+        _replace(message, fresh, states, keep)
+    return ratio
+
+
+@spread.of(General)
+def _spread_general(state: General, rules: Rules, variable: int, believe: bool) -> Pack:
+    # Products from the left and from the right: dividing by a message would fail on a zero.
+    g = rules.graph
+    states, start = g.cardinalities[variable], g.state_start[variable]
+    first = g.message_start[g.link_start[variable]]
+    degree = g.link_start[variable + 1] - g.link_start[variable]
+    for x in range(states):
+        at, product = first + x, state.priors[start + x]
+        for _ in range(degree):
+            state.cavities[at] = product
+            product *= state.messages[at]
+            at += states
+        rules.fresh[x], product = product, like(product, 1.0)
+        for _ in range(degree):
+            at -= states
+            state.cavities[at] *= product
+            product *= state.messages[at]
+    if believe:
+        return _replace(state.beliefs + start, rules.fresh, states, believe)
+    return plain(like(state.beliefs, 1.0))
+
+
+@helper
+def _odds_ratio(old: Pack, new: Pack) -> Pack:
+    both = old * new
+    return plain((minimum(old, new) + both) / (maximum(old, new) + both))
+
+
+@send.of(Odds)
+def _send_odds(state: Odds, rules: Rules, link: int, keep: bool) -> Pack:
+    table, cavity = state.tables + 3 * link, state.cavities[rules.sources[link]]
+    old, new = state.messages[link], (table[0] + table[1] * cavity) / (1.0 + table[2] * cavity)
+    if keep:
+        state.messages[link] = _damped(old, new, rules.damping) if rules.damping > 0 else new
+    return _odds_ratio(old, new)
+
+
+@spread.of(Odds)
+def _spread_odds(state: Odds, rules: Rules, variable: int, believe: bool) -> Pack:
+    first, end = rules.graph.link_start[variable], rules.graph.link_start[variable + 1]
+    belief, product = state.priors[variable], like(state.priors, 1.0)
+    for link in range(first, end):
+        state.cavities[link] = belief
+        belief *= state.messages[link]
+    for link in range(end - 1, first - 1, -1):
+        state.cavities[link] *= product
+        product *= state.messages[link]
+    if not believe:
+        return plain(like(belief, 1.0))
+    old, state.beliefs[variable] = state.beliefs[variable], belief
+    return _odds_ratio(old, belief)

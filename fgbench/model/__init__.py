@@ -1,0 +1,17 @@
+"""Discrete factor graphs, batches of them, and the results of inference."""
+
+from fgbench.model.models import Factor, Model, ModelBatch
+from fgbench.model.results import BatchResult, Result, Status
+from fgbench.model.structure import Floats, Ints, Structure
+
+__all__ = [
+    "BatchResult",
+    "Factor",
+    "Floats",
+    "Ints",
+    "Model",
+    "ModelBatch",
+    "Result",
+    "Status",
+    "Structure",
+]

@@ -1,0 +1,103 @@
+"""What inference gives, for one model and for a batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+
+from fgbench.model.structure import Floats, Ints, Structure
+
+
+class Status(IntEnum):
+    """How a cell ended. Stores hold these numbers, so they never change."""
+
+    pending = 0
+    ok = 1
+    not_converged = 2
+    not_applicable = 3
+    timeout = 4
+    out_of_memory = 5
+    failed = 6
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    """An algorithm's answer for one model. What it does not compute is None."""
+
+    #: One distribution a variable.
+    marginals: Sequence[Any] | None = None
+    #: The natural logarithm of the partition function.
+    log_z: float | None = None
+    converged: bool = True
+    #: One joint distribution a factor, in the shape of its table.
+    factor_marginals: Sequence[Any] | None = None
+    iterations: int | None = None
+    residual: float | None = None
+    #: These two are filled in by fgbench: the time without compilation, and which method ran.
+    seconds: float | None = None
+    method: str | None = None
+
+    @property
+    def status(self) -> str:
+        return (Status.ok if self.converged else Status.not_converged).name
+
+
+class BatchResult:
+    """The answers for a batch, as arrays with a row for each model. What is missing is NaN.
+
+    `marginals` and `factor_marginals` are flat, in the layouts that `Structure` describes.
+    """
+
+    def __init__(self, structure: Structure, size: int, factors: bool = False):
+        self.structure = structure
+        self.status = np.zeros(size, np.int8)
+        self.reason = np.full(size, "", object)
+        self.method = np.full(size, "", object)
+        self.log_z, self.iterations, self.residual, self.seconds = np.full((4, size), np.nan)
+        self.marginals = np.full((size, structure.n_states), np.nan)
+        self.factor_marginals = np.full((size, structure.n_entries if factors else 0), np.nan)
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: array for name, array in vars(self).items() if name != "structure"}
+
+    def put(self, rows: Ints, part: Self) -> None:
+        for name, array in self.arrays().items():
+            array[rows] = getattr(part, name)
+
+    def give_up(self, rows: Any, status: Status, reason: str) -> Self:
+        """Leave some rows with a reason and without an answer."""
+        self.status[rows], self.reason[rows] = status, reason
+        self.log_z[rows] = self.marginals[rows] = self.factor_marginals[rows] = np.nan
+        return self
+
+    @property
+    def answered(self) -> np.ndarray:
+        return (self.status == Status.ok) | (self.status == Status.not_converged)
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def __getitem__(self, row: int) -> Result:
+        def number(values: Floats, kind: type) -> Any:
+            return None if np.isnan(values[row]) else kind(values[row])
+
+        marginals, joint = self.marginals[row], self.factor_marginals[row]
+        return Result(
+            marginals=None if np.isnan(marginals).any() else self.structure.split_states(marginals),
+            log_z=number(self.log_z, float),
+            converged=bool(self.status[row] == Status.ok),
+            factor_marginals=(
+                self.structure.split_tables(joint)
+                if joint.size and not np.isnan(joint).any()
+                else None
+            ),
+            iterations=number(self.iterations, int),
+            residual=number(self.residual, float),
+            seconds=number(self.seconds, float),
+            method=self.method[row],
+        )
+
+    def __iter__(self) -> Iterator[Result]:
+        return (self[row] for row in range(len(self)))

@@ -1,0 +1,155 @@
+"""The shape of a factor graph, apart from its numbers, as flat arrays."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fgbench.errors import InputError, TooLarge
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+#: The most table entries in one model (2 GB of numbers), and the most states over all variables.
+MAX_ENTRIES = 2**28
+
+
+def starts(sizes: ArrayLike) -> Ints:
+    """Where each of a row of segments starts, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+
+
+def ragged_range(first: Ints, sizes: Ints) -> Ints:
+    """The ranges of `sizes[k]` numbers from `first[k]`, joined."""
+    start = starts(sizes)
+    return np.repeat(first - start[:-1], sizes) + np.arange(start[-1])
+
+
+def check_size(count: float, what: str) -> None:
+    if count > MAX_ENTRIES:
+        raise TooLarge(f"{count:.4g} {what} are more than the limit of {MAX_ENTRIES:,} in a model")
+
+
+def _integers(values: ArrayLike, what: str) -> Ints:
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise InputError(f"{what} must be a list of integers")
+    return array.astype(np.int64)
+
+
+class Structure:
+    """Cardinalities and scopes.
+
+    A *slot* is one place in one scope. Factor `a` owns the slots `scope_start[a:a + 2]` of
+    `scope_variables`, and the entries `table_start[a:a + 2]` of a model's flat tables, in which
+    the last variable of a scope runs fastest. Variable `i` owns the places `state_start[i:i + 2]`
+    of flat marginals.
+    """
+
+    def __init__(self, cardinalities: ArrayLike, arities: ArrayLike, scope_variables: ArrayLike):
+        self.cardinalities = _integers(cardinalities, "the cardinalities")
+        self.arities = _integers(arities, "the arities")
+        self.scope_variables = _integers(scope_variables, "a scope")
+        self.scope_start = starts(self.arities)
+        self.slot_factors = np.repeat(np.arange(len(self.arities)), self.arities)
+        self._check()
+
+        sizes = np.ones(len(self.arities))
+        with np.errstate(over="ignore"):
+            np.multiply.at(sizes, self.slot_factors, self.cardinalities[self.scope_variables] * 1.0)
+        check_size(sizes.sum(), "table entries")
+        self.table_sizes = sizes.astype(np.int64)
+        self.table_start = starts(self.table_sizes)
+        self.state_start = starts(self.cardinalities)
+
+    @classmethod
+    def from_scopes(cls, cardinalities: ArrayLike, scopes: Iterable[Sequence[int]]) -> Self:
+        scopes = list(scopes)
+        return cls(cardinalities, [len(scope) for scope in scopes], list(chain(*scopes)))
+
+    def _check(self) -> None:
+        count, variables = self.n_variables, self.scope_variables
+        for variable in np.flatnonzero(self.cardinalities < 1)[:1]:
+            raise InputError(f"variable {variable} has {self.cardinalities[variable]} states")
+        check_size(self.cardinalities.sum(dtype=float), "states")
+        for slot in np.flatnonzero((variables < 0) | (variables >= count))[:1]:
+            raise InputError(
+                f"factor {self.slot_factors[slot]} names variable {variables[slot]}, "
+                f"but the variables are 0 to {count - 1}"
+            )
+        pairs = np.sort(self.slot_factors * count + variables)
+        for pair in pairs[1:][pairs[1:] == pairs[:-1]][:1]:
+            raise InputError(f"factor {pair // count} names variable {pair % count} twice")
+
+    @property
+    def n_variables(self) -> int:
+        return len(self.cardinalities)
+
+    @property
+    def n_factors(self) -> int:
+        return len(self.arities)
+
+    @property
+    def n_entries(self) -> int:
+        return int(self.table_start[-1])
+
+    @property
+    def n_states(self) -> int:
+        return int(self.state_start[-1])
+
+    @cached_property
+    def scopes(self) -> list[tuple[int, ...]]:
+        variables = self.scope_variables.tolist()
+        return [tuple(variables[a:b]) for a, b in pairwise(self.scope_start.tolist())]
+
+    @cached_property
+    def strides(self) -> Ints:
+        """For each slot, the step in its table between two states of its variable."""
+        states = self.cardinalities[self.scope_variables]
+        strides = np.ones_like(states)
+        slots = self.scope_start[1:][self.arities > 1] - 2
+        while slots.size:
+            strides[slots] = strides[slots + 1] * states[slots + 1]
+            slots = slots[slots > self.scope_start[self.slot_factors[slots]]] - 1
+        return strides
+
+    @cached_property
+    def is_binary_pairwise(self) -> bool:
+        return bool((self.cardinalities == 2).all() and (self.arities <= 2).all())
+
+    def factor_of(self, entry: int) -> int:
+        return int(np.searchsorted(self.table_start, entry, side="right")) - 1
+
+    def split_states(self, flat: Floats) -> list[Floats]:
+        """One array a variable."""
+        return [flat[a:b] for a, b in pairwise(self.state_start.tolist())]
+
+    def split_tables(self, flat: Floats) -> list[Floats]:
+        """One array a factor, with an axis for each variable of its scope."""
+        cardinalities = self.cardinalities.tolist()
+        return [
+            flat[a:b].reshape([cardinalities[i] for i in scope])
+            for scope, (a, b) in zip(self.scopes, pairwise(self.table_start.tolist()), strict=True)
+        ]
+
+    def _arrays(self) -> tuple[Ints, Ints, Ints]:
+        return self.cardinalities, self.arities, self.scope_variables
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple(array.tobytes() for array in self._arrays()))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Structure)
+            and all(map(np.array_equal, self._arrays(), other._arrays()))
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Structure, self._arrays()
