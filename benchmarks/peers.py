@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import fgbench
-from fgbench.model import Structure
 
 LIMITS = "tol=1e-9,maxiter=10000"
 LIBDAI = {
@@ -54,20 +53,9 @@ def best_of(action: Callable[[], object], repeats: int = 3) -> float:
 
 
 def our_seconds(models: Sequence[fgbench.Model], algorithm: str, **options: object) -> float:
-    """One whole `infer` call on these models as a batch, a model's share.
-
-    The structure is new each time, so nothing planned in one call helps the next.
-    """
-    old, logs = models[0].structure, fgbench.ModelBatch.stack(models).log_values
-
-    def call() -> None:
-        structure = Structure(old.cardinalities, old.arities, old.scope_variables)
-        if len(logs) > 1:
-            fgbench.infer(fgbench.ModelBatch(structure, logs), algorithm, **options)
-        else:
-            fgbench.infer(fgbench.Model.from_flat(structure, logs[0], log=True), algorithm, **options)
-
-    return best_of(call) / len(models)
+    """One whole `infer` call on these models as a batch, a model's share. Each call plans anew."""
+    given = fgbench.ModelBatch.stack(models) if len(models) > 1 else models[0]
+    return best_of(lambda: fgbench.infer(given, algorithm, **options)) / len(models)
 
 
 def duration(seconds: float) -> str:

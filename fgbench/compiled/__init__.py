@@ -4,10 +4,11 @@ A kernel is written once, as scalar code. The arrays that it is given decide whe
 model or on `LANES` of them in vector registers, and in plain or in wide floats.
 """
 
-from fgbench.compiled.arrays import LANES, Layout
+from fgbench.compiled.arrays import LANES, Layout, load_lane, store_lane
 from fgbench.compiled.jit import helper, kernel, method
 from fgbench.compiled.packs import (
     Pack,
+    all_lanes,
     exp,
     first_lane,
     like,
@@ -20,19 +21,22 @@ from fgbench.compiled.packs import (
     where,
     wide,
 )
-from fgbench.compiled.pointers import Pointer, doubles, raw, row
+from fgbench.compiled.pointers import Pointer, doubles, lanes_in, raw, row
 
 __all__ = [
     "LANES",
     "Layout",
     "Pack",
     "Pointer",
+    "all_lanes",
     "doubles",
     "exp",
     "first_lane",
     "helper",
     "kernel",
+    "lanes_in",
     "like",
+    "load_lane",
     "log",
     "maximum",
     "method",
@@ -42,6 +46,7 @@ __all__ = [
     "raw",
     "row",
     "saturate",
+    "store_lane",
     "where",
     "wide",
 ]

@@ -1,12 +1,12 @@
-"""Arrays of packs, on the Python side."""
+"""Arrays of packs, and the moves between them and arrays with a row a model."""
 
-from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fgbench.model import Floats
+from fgbench.compiled.jit import helper
+from fgbench.compiled.pointers import Pointer, doubles, lanes_in
 
 #: Models to a pack: one AVX-512 register, two of AVX2.
 LANES = 8
@@ -18,47 +18,43 @@ def _dtype(width: int, wide: bool) -> np.dtype:
     return np.dtype([("lanes", np.float64, (1 + wide, width))])
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How `size` models lie in arrays of packs: a row for each group of `width` models."""
+class Layout(NamedTuple):
+    """The kind of number that a kernel runs on."""
 
-    size: int
     width: int
     wide: bool = False
 
     @classmethod
-    def of(cls, size: int, wide: bool = False, together: bool = True) -> Self:
+    def of(cls, models: int, wide: bool = False, together: bool = True) -> Self:
         # A full pack takes about as long as two models alone.
-        return cls(size, LANES if together and size > 2 else 1, wide)
+        return cls(LANES if together and models > 2 else 1, wide)
 
     @property
-    def groups(self) -> int:
-        return -(-self.size // self.width)
+    def plain(self) -> "Layout":
+        return Layout(self.width)
 
-    @property
-    def plain(self) -> Self:
-        return replace(self, wide=False)
-
-    def empty(self, length: int, groups: int | None = None) -> np.ndarray:
-        dtype = _dtype(self.width, self.wide)
-        shape = (self.groups if groups is None else groups, length)
-        memory = np.empty(shape[0] * length * dtype.itemsize + _CACHE_LINE, np.uint8)
-        offset = -memory.ctypes.data % _CACHE_LINE if self.width > 1 else 0
-        return np.ndarray(shape, dtype, memory, offset)
-
-    def pack(self, rows: Floats) -> np.ndarray:
-        """Plain packs from a row a model. Spare lanes repeat the last model."""
+    def arrays(self, *lengths: int) -> list[np.ndarray]:
+        """Arrays of packs, not yet filled, carved from one allocation."""
+        dtype, total = _dtype(*self), sum(lengths)
         if self.width == 1:
-            return np.ascontiguousarray(rows).view(_dtype(1, False))
-        packed = self.plain.empty(rows.shape[1])
-        lanes = packed["lanes"][:, :, 0].transpose(0, 2, 1)
-        full, rest = divmod(self.size, self.width)
-        lanes[:full] = rows[: full * self.width].reshape(full, self.width, rows.shape[1])
-        if rest:
-            lanes[full, :rest], lanes[full, rest:] = rows[-rest:], rows[-1]
-        return packed
+            packs = np.empty(total, dtype)
+        else:
+            memory = np.empty(total * dtype.itemsize + _CACHE_LINE, np.uint8)
+            packs = np.ndarray(total, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+        end = 0
+        return [packs[end : (end := end + length)] for length in lengths]
 
-    def unpack(self, packed: np.ndarray) -> Floats:
-        """A row a model, from plain packs."""
-        lanes = packed["lanes"][:, :, 0].transpose(0, 2, 1)
-        return lanes.reshape(self.groups * self.width, packed.shape[1])[: self.size]
+
+@helper
+def load_lane(packs: Pointer, lane: int, values: Pointer) -> None:
+    """Put one model's row in a lane of plain packs."""
+    target, width = doubles(packs) + lane, lanes_in(packs)
+    for k in range(len(values)):
+        target[k * width] = values[k]
+
+
+@helper
+def store_lane(packs: Pointer, lane: int, values: Pointer) -> None:
+    source, width = doubles(packs) + lane, lanes_in(packs)
+    for k in range(len(values)):
+        values[k] = source[k * width]

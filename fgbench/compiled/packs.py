@@ -79,7 +79,7 @@ def _operation(emit: Callable[..., Any], names: tuple[Any, ...], *operands: type
         builder = ir.IRBuilder(scratch.append_basic_block())
         result = emit(*arguments(builder, kinds, [None] * len(kinds), lambda *_: 1.0))
         if isinstance(result, ir.Value):
-            return types.float64
+            return types.boolean if result.type == cgutils.bool_t else types.float64
         return PackType(packs[0].width, type(result).__name__)
 
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
@@ -192,3 +192,9 @@ def saturate(x: Pack) -> Pack:
         return x
     floor = Wide(x.mantissa.like(1), x.mantissa.like(-(2.0**34)))
     return (x > 0).select((x < floor).select(floor, x), x)
+
+
+@operation
+def all_lanes(condition: Pack) -> Any:
+    builder, bits = condition.builder, ir.IntType(condition.value.type.count)
+    return builder.icmp_unsigned("==", builder.bitcast(condition.value, bits), bits(-1))

@@ -94,6 +94,14 @@ def doubles(_: Any, pointer: Any) -> Any:
     return PointerType(types.float64)(pointer), lower
 
 
+@intrinsic
+def lanes_in(_: Any, pointer: Any) -> Any:
+    """The width of the packs behind a pointer, as a constant."""
+    return types.intp(pointer), lambda context, *_: context.get_constant(
+        types.intp, pointer.item.width
+    )
+
+
 def _locate(context: Any, builder: Any, signature: Any, values: Any, check: bool) -> Any:
     """The address of item `values[1]`, and the number of items from there on."""
     address, length = cgutils.unpack_tuple(builder, values[0], 2)

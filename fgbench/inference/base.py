@@ -1,7 +1,7 @@
 """The one interface of all algorithms, built in or not."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -31,8 +31,11 @@ class Job:
     def __len__(self) -> int:
         return len(self.batch)
 
-    def take(self, rows: Ints) -> Self:
-        return type(self)(self.batch.take(rows), self.seeds[rows], self.factors)
+    def take(self, rows: Ints | slice) -> Self:
+        if isinstance(rows, slice) and rows == slice(None):
+            return self
+        batch = replace(self.batch, log_values=self.batch.log_values[rows])
+        return type(self)(batch, self.seeds[rows], self.factors)
 
     def blank(self) -> BatchResult:
         return BatchResult(self.structure, len(self), self.factors)
@@ -42,6 +45,17 @@ class Job:
         rows = np.flatnonzero(chosen)
         if rows.size:
             result.put(rows, solve(self.take(rows)))
+
+    def by_kind(self, kinds: np.ndarray, solve: Callable[[int, Any], BatchResult]) -> BatchResult:
+        """Call `solve(kind, rows)` for each kind of model, and join the results."""
+        present = set(kinds.tolist())
+        if len(present) == 1:
+            return solve(present.pop(), slice(None))
+        result = self.blank()
+        for kind in present:
+            rows = np.flatnonzero(kinds == kind)
+            result.put(rows, solve(kind, rows))
+        return result
 
 
 class Algorithm(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from fgbench.compiled import Layout, Pointer, exp, kernel, like, log, plain, raw, row
+from fgbench.compiled import Layout, Pointer, exp, kernel, lanes_in, like, log, plain, raw
 from fgbench.errors import NotApplicable
 from fgbench.inference.base import Algorithm, Job
 from fgbench.inference.graph import Graph, graph_of
-from fgbench.inference.tables import collect
+from fgbench.inference.lanes import Lanes, Rows, completed, load_group, store_group
 from fgbench.model import BatchResult, Ints, Structure
 from fgbench.model.structure import starts
 from fgbench.options import Options
@@ -63,26 +63,21 @@ def solve(job: Job, options: Enumeration) -> BatchResult:
     )
     wanted = entries if job.factors else 0
     sizes = (entries, n + 1, n + 1, structure.n_states, wanted)
-    sums = _Sums(*(layout.empty(size, groups=1) for size in sizes))
-    out = tuple(map(layout.plain.empty, (1, structure.n_states, wanted)))
-    _enumerate(graph_of(structure), walk, layout.pack(job.batch.log_values), sums, *out)
-    return collect(job, layout, *out)
+    sums, result = _Sums(*layout.arrays(*sizes)), job.blank()
+    rows = Rows.of(job, result)
+    _enumerate(graph_of(structure), walk, sums, Lanes.of(rows, layout), rows)
+    return completed(result)
 
 
 @kernel
 def _enumerate(
-    graph: Graph,
-    walk_arrays: _Walk,
-    all_logs: np.ndarray,
-    sum_arrays: _Sums,
-    log_zs: np.ndarray,
-    all_marginals: np.ndarray,
-    joints: np.ndarray,
+    graph: Graph, walk_arrays: _Walk, sum_arrays: _Sums, lane_arrays: Lanes, rows: Rows
 ) -> None:
-    g, walk, sums = raw((graph, walk_arrays, sum_arrays))
+    g, walk, sums, lanes = raw((graph, walk_arrays, sum_arrays, lane_arrays))
     n, zero = len(g.cardinalities), like(sums.tables, 0.0)
-    for group in range(len(log_zs)):
-        logs, log_z, marginals, joint = row((all_logs, log_zs, all_marginals, joints), group)
+    logs, log_z, marginals, joint = lanes
+    for first in range(0, len(rows.logs), lanes_in(logs)):
+        load_group(rows, first, lanes)
         for field in range(len(sums)):
             for k in range(len(sums[field])):
                 sums[field][k] = zero
@@ -123,6 +118,7 @@ def _enumerate(
             marginals[state] = plain(sums.by_state[state] / z)
         for entry in range(len(joint)):
             joint[entry] = plain(sums.by_entry[entry] / z)
+        store_group(lanes, rows, first)
 
 
 ALGORITHM = Algorithm("The sum over every state", Enumeration, solve)

@@ -1,10 +1,10 @@
 """A structure as the index arrays that kernels walk."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fgbench.compiled import kernel, raw
+from fgbench.compiled import Pointer, helper, kernel, method, raw
 from fgbench.model import Ints, Structure
 
 
@@ -30,10 +30,33 @@ class Graph(NamedTuple):
     message_start: Ints
     #: The link of each slot that has one.
     slot_links: Ints
+    #: The variables, breadth first: each follows a neighbour, unless it starts a component.
+    breadth_first: Ints
+
+
+class BinaryGraph(Graph):
+    """Kernels that are given this class are compiled with their loops over states unrolled."""
+
+
+@method
+def states_of(g: Any, variable: int) -> int:  # type: ignore[empty-body]
+    """The variable's cardinality."""
+
+
+states_of.of(Graph)(lambda g, variable: g.cardinalities[variable])
+states_of.of(BinaryGraph)(lambda g, variable: 2)
+
+
+def specialised(graph: Graph) -> Graph:
+    binary = graph.state_start[-1] == 2 * len(graph.cardinalities)
+    return BinaryGraph(*graph) if binary else graph
 
 
 def graph_of(structure: Structure) -> Graph:
-    n_links = len(structure.scope_variables) - np.count_nonzero(structure.arities == 1)
+    n, slots = structure.n_variables, len(structure.scope_variables)
+    links = slots - np.count_nonzero(structure.arities == 1)
+    lengths = (n + 1, n, links, links, links + 1, slots, n, n)
+    *arrays, scratch = (np.zeros(length, np.int64) for length in lengths)
     graph = Graph(
         structure.cardinalities,
         structure.state_start,
@@ -41,20 +64,15 @@ def graph_of(structure: Structure) -> Graph:
         structure.scope_variables,
         structure.table_start,
         structure.strides,
-        link_start=np.zeros(structure.n_variables + 1, np.int64),
-        link_split=np.zeros(structure.n_variables, np.int64),
-        link_slots=np.empty(n_links, np.int64),
-        link_factors=np.empty(n_links, np.int64),
-        message_start=np.zeros(n_links + 1, np.int64),
-        slot_links=np.zeros(len(structure.scope_variables), np.int64),
+        *arrays,
     )
-    _link(graph, np.empty(structure.n_variables, np.int64))
+    _fill(graph, scratch)
     return graph
 
 
 @kernel
-def _link(graph: Graph, next_link: Ints) -> None:
-    g, free = raw(graph), raw(next_link)
+def _fill(graph: Graph, scratch: Ints) -> None:
+    g, free = raw((graph, scratch))
     for factor in range(len(g.scope_start) - 1):
         if g.scope_start[factor + 1] - g.scope_start[factor] > 1:
             for slot in range(g.scope_start[factor], g.scope_start[factor + 1]):
@@ -76,34 +94,29 @@ def _link(graph: Graph, next_link: Ints) -> None:
                 if end - first > 1 and (variable == earliest) == leading:
                     link = free[variable]
                     free[variable] += 1
-                    g.link_slots[link], g.link_factors[link], g.slot_links[slot] = slot, factor, link
+                    g.link_slots[link], g.link_factors[link] = slot, factor
+                    g.slot_links[slot] = link
 
     for link in range(len(g.link_slots)):
         states = g.cardinalities[g.scope_variables[g.link_slots[link]]]
         g.message_start[link + 1] = g.message_start[link] + states
+    _walk(g, free)
 
 
-def breadth_first(graph: Graph) -> Ints:
-    """The variables in an order in which each, but the first of a component, follows a neighbour."""
-    order = np.empty(len(graph.cardinalities), np.int64)
-    _breadth_first(graph, np.zeros(len(order), np.int8), order)
-    return order
-
-
-@kernel
-def _breadth_first(graph: Graph, seen_array: np.ndarray, order_array: Ints) -> None:
-    g, seen, order = raw((graph, seen_array, order_array))
-    count = root = 0
+@helper
+def _walk(g: Graph, marks: Pointer) -> None:
+    """Fill `breadth_first`. A variable has been seen once its mark is negative."""
+    order, count, root = g.breadth_first, 0, 0
     for place in range(len(order)):
         if place == count:
-            while seen[root]:
+            while marks[root] < 0:
                 root += 1
-            order[count], seen[root] = root, 1
+            order[count], marks[root] = root, -1
             count += 1
         for link in range(g.link_start[order[place]], g.link_start[order[place] + 1]):
             factor = g.link_factors[link]
             for slot in range(g.scope_start[factor], g.scope_start[factor + 1]):
                 neighbour = g.scope_variables[slot]
-                if not seen[neighbour]:
-                    order[count], seen[neighbour] = neighbour, 1
+                if marks[neighbour] >= 0:
+                    order[count], marks[neighbour] = neighbour, -1
                     count += 1

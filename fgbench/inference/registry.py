@@ -1,5 +1,6 @@
 """The built-in algorithms. To add one, write a module with an `ALGORITHM`, and name it below."""
 
+from functools import cache
 from importlib import import_module
 
 from fgbench import clock
@@ -16,6 +17,7 @@ ALGORITHMS = {
 }
 
 
+@cache
 def find_algorithm(name: str) -> Algorithm:
     if name not in ALGORITHMS:
         raise unknown("algorithm", name, ALGORITHMS)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fgbench.compiled import Pointer, helper, kernel, raw, row
-from fgbench.inference.graph import Graph, breadth_first
+from fgbench.inference.graph import Graph
 from fgbench.inference.streams import uniform
 from fgbench.inference.tables import sum_unaries
-from fgbench.model import Floats, Ints, ModelBatch
+from fgbench.model import Floats, Ints, ModelBatch, Structure
 
 FOUND, IMPOSSIBLE, GAVE_UP = range(3)
 
@@ -38,28 +38,32 @@ class _Search(NamedTuple):
 _TRAIL, _QUEUE, _WORK = range(3)
 
 
-def likely_states(batch: ModelBatch, graph: Graph, effort: float) -> tuple[Ints, Ints]:
-    """The states, and how each search ended. `effort` bounds the table entries looked at.
+def hard_factors(structure: Structure, logs: Floats) -> np.ndarray:
+    """Which factors of a model have a zero."""
+    return np.minimum.reduceat(logs, structure.table_start[:-1]) == -np.inf
 
-    A state of weight zero is returned only if the search did not end in FOUND; it may hold −1.
+
+def likely_states(batch: ModelBatch, graph: Graph, effort: float) -> tuple[np.ndarray, Ints]:
+    """A mask of the chosen states, and how each search ended. `effort` counts table entries.
+
+    The choice has positive weight if the search ended in FOUND.
     """
-    structure, order = batch.structure, breadth_first(graph)
-    states = np.empty((len(batch), structure.n_variables), np.int64)
-    scores = np.empty(structure.n_states)
-    outcomes = np.full(len(batch), FOUND)
-    _greedy(graph, order, batch.log_values, scores, states)
+    structure = batch.structure
+    s, n, f = structure.n_states, structure.n_variables, structure.n_factors
+    chosen, outcomes = np.zeros((len(batch), s), bool), np.zeros(len(batch), np.int64)
+    state, scores = np.empty(n, np.int64), np.empty(s)
+    if _greedy(graph, batch.log_values, scores, state, chosen, outcomes):
+        return chosen, outcomes
 
-    for model in np.flatnonzero(batch.log_values.min(axis=1) == -np.inf):
-        s, n, f = structure.n_states, structure.n_variables, structure.n_factors
-        lengths = _Search(s, s, n, n, 2 * s, 4 * n, f, f, f, structure.arities.max(), 3)  # type: ignore[arg-type]
+    for model in np.flatnonzero(outcomes != FOUND):
+        lengths = (s, s, n, n, 2 * s, 4 * n, f, f, f, structure.arities.max(), 3)
         search = _Search(*(np.zeros(length, np.int64) for length in lengths))
         logs = batch.log_values[model]
-        search.hard[:] = np.minimum.reduceat(logs, structure.table_start[:-1]) == -np.inf
-        priors = np.empty(structure.n_states)
-        outcomes[model] = _backtrack(
-            graph, order, logs, priors, scores, search, float(effort), states[model]
-        )
-    return states, outcomes
+        search.hard[:] = hard_factors(structure, logs)
+        outcomes[model] = _backtrack(graph, logs, np.empty(s), scores, search, float(effort), state)
+        chosen[model] = False
+        chosen[model, structure.state_start[:-1] + np.maximum(state, 0)] = True
+    return chosen, outcomes
 
 
 @helper
@@ -78,20 +82,27 @@ def _add_scores(g: Graph, logs: Pointer, state: Pointer, variable: int, scores: 
 
 
 @kernel
-def _greedy(graph: Graph, order_array: Ints, all_logs: Floats, scratch: Floats, out: Ints) -> None:
-    g, order, all_scores = raw((graph, order_array, scratch))
-    for model in range(len(out)):
-        logs, state = row((all_logs, out), model)
+def _greedy(
+    graph: Graph, all_logs: Floats, scratch: Floats, states: Ints, masks: np.ndarray, outcomes: Ints
+) -> bool:
+    """Give each variable its best state, given those before it. True if no model met a zero."""
+    g, all_scores, state = raw((graph, scratch, states))
+    all_found = True
+    for model in range(len(masks)):
+        logs, chosen = row((all_logs, masks), model)
         sum_unaries(g, logs, 0.0, all_scores)
         for variable in range(len(state)):
             state[variable] = -1
-        for place in range(len(order)):
-            variable = order[place]
+        for place in range(len(state)):
+            variable = g.breadth_first[place]
             scores, best = all_scores + g.state_start[variable], 0
             _add_scores(g, logs, state, variable, scores)
             for x in range(1, g.cardinalities[variable]):
                 best = x if scores[x] >= scores[best] else best
-            state[variable] = best
+            state[variable], chosen[g.state_start[variable] + best] = best, True
+            if scores[best] == -np.inf:
+                outcomes[model], all_found = GAVE_UP, False
+    return all_found
 
 
 @helper
@@ -176,7 +187,6 @@ def _next_variable(s: _Search, order: Pointer, place: int, by_conflicts: bool) -
 @kernel
 def _backtrack(
     graph: Graph,
-    order_array: Ints,
     log_array: Floats,
     prior_array: Floats,
     scratch: Floats,
@@ -189,8 +199,8 @@ def _backtrack(
     The restarts take turns to try the likeliest state, the first, and a random one. The first
     finds the zero word of a code, which no search would stumble on.
     """
-    g, order, logs, priors, scores, s, state = raw(
-        (graph, order_array, log_array, prior_array, scratch, search, out)
+    g, logs, priors, scores, s, state = raw(
+        (graph, log_array, prior_array, scratch, search, out)
     )
     sum_unaries(g, logs, 0.0, priors)
     for variable in range(len(state)):
@@ -228,7 +238,7 @@ def _backtrack(
                 _rule_out(g, s, state, decision[1], decision[2])
             continue
 
-        variable, place = _next_variable(s, order, place, restarts > 0)
+        variable, place = _next_variable(s, g.breadth_first, place, restarts > 0)
         if variable < 0:
             return FOUND
         start, best = g.state_start[variable], -1

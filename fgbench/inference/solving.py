@@ -1,6 +1,5 @@
 """What surrounds every algorithm: evidence, the clock, and the reasons for giving no answer."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,34 +14,33 @@ from fgbench.model.conditioning import Conditioned
 def solve(job: Job, algorithm: Algorithm, options: Any) -> BatchResult:
     """Run an algorithm on a job whose batch may still have evidence. Every row gets a status."""
     conditioned = Conditioned(job.batch)
-    free = replace(job, batch=conditioned.batch)
-    result = free.blank()
-    possible = _has_weight(free) & (conditioned.offset > -np.inf)
-    started = clock.now()
-    try:
-        if not free.structure.n_variables:
+    free = Job(conditioned.batch, job.seeds, job.factors)
+
+    def run(possible: int, rows: Any) -> BatchResult:
+        part = free.take(rows)
+        if not possible:
+            return part.blank().give_up(slice(None), Status.failed, ZERO_PARTITION)
+        if not part.structure.n_variables:
+            result = part.blank()
             result.status[:], result.log_z[:] = Status.ok, 0
-        elif possible.all():
-            result = algorithm.solve(free, options)
-        else:
-            free.fill(result, possible, lambda part: algorithm.solve(part, options))
-    except NotApplicable as error:
-        result.give_up(slice(None), Status.not_applicable, str(error))
-    except TooLarge as error:
-        result.give_up(slice(None), Status.out_of_memory, str(error))
-    result.seconds[:] = (clock.now() - started) / len(job)
+            return result
+        try:
+            return algorithm.solve(part, options)
+        except NotApplicable as error:
+            return part.blank().give_up(slice(None), Status.not_applicable, str(error))
+        except TooLarge as error:
+            return part.blank().give_up(slice(None), Status.out_of_memory, str(error))
 
-    for row in np.flatnonzero(~possible | (result.reason == ZERO_PARTITION)):
-        result.give_up(row, Status.failed, _why_zero(job, row))
+    started = clock.now()
+    if job.batch.log_values.min(initial=0) > -np.inf:
+        result = run(True, slice(None))
+    else:
+        tops = np.maximum.reduceat(free.batch.log_values, free.structure.table_start[:-1], axis=1)
+        result = free.by_kind(tops.min(axis=1, initial=0) + conditioned.offset > -np.inf, run)
+        for row in np.flatnonzero(result.reason == ZERO_PARTITION):
+            result.reason[row] = _why_zero(job, row)
+    result.seconds.fill((clock.now() - started) / len(job))
     return conditioned.restore(result, job.factors)
-
-
-def _has_weight(job: Job) -> np.ndarray:
-    """False for the models in which a whole table is zero."""
-    logs = job.batch.log_values
-    if logs.min(initial=0) > -np.inf:
-        return np.ones(len(job), bool)
-    return np.maximum.reduceat(logs, job.structure.table_start[:-1], axis=1).min(axis=1) > -np.inf
 
 
 def _why_zero(job: Job, row: int) -> str:

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from fgbench.compiled import Layout, Pack, Pointer, exp, helper, like, maximum, minimum, where
-from fgbench.inference.base import ZERO_PARTITION, Job
-from fgbench.inference.graph import Graph
-from fgbench.model import BatchResult, Status
-from fgbench.model.structure import ragged_range
+from fgbench.compiled import Pack, Pointer, exp, helper, like, maximum, minimum, where
+from fgbench.inference.graph import Graph, states_of
 
 
 @helper
@@ -18,7 +15,7 @@ def sum_unaries(g: Graph, logs: Pointer, zero: Pack, priors: Pointer) -> None:
         if g.scope_start[factor + 1] - g.scope_start[factor] == 1:
             variable = g.scope_variables[g.scope_start[factor]]
             prior, table = priors + g.state_start[variable], logs + g.table_start[factor]
-            for x in range(g.cardinalities[variable]):
+            for x in range(states_of(g, variable)):
                 prior[x] += table[x]
 
 
@@ -47,7 +44,7 @@ def weigh(
     sum_unaries(g, logs, offset, log_priors)
     for variable in range(len(g.cardinalities)):
         start = g.state_start[variable]
-        top, low = exp_scaled(log_priors + start, g.cardinalities[variable], priors + start)
+        top, low = exp_scaled(log_priors + start, states_of(g, variable), priors + start)
         offset, lowest = offset + top, minimum(lowest, low)
     for factor in range(len(g.scope_start) - 1):
         if g.scope_start[factor + 1] - g.scope_start[factor] > 1:
@@ -66,6 +63,14 @@ def total(values: Pointer, count: int) -> Pack:
 
 
 @helper
+def normalised_exp(logs: Pointer, count: int, out: Pointer) -> None:
+    exp_scaled(logs, count, out)
+    scale = 1.0 / total(out, count)
+    for x in range(count):
+        out[x] *= scale
+
+
+@helper
 def outer(
     g: Graph, factor: int, skip: int, vectors: Pointer, slot_start: Pointer, out: Pointer
 ) -> None:
@@ -77,12 +82,22 @@ def outer(
     size = 1
     for slot in range(g.scope_start[factor + 1] - 1, g.scope_start[factor] - 1, -1):
         if slot != skip:
-            vector, states = vectors + slot_start[slot], g.cardinalities[g.scope_variables[slot]]
+            vector, states = vectors + slot_start[slot], states_of(g, g.scope_variables[slot])
             for x in range(states - 1, -1, -1):
                 weight, block = vector[x], out + x * size
                 for k in range(size):
                     block[k] = out[k] * weight
             size *= states
+
+
+@helper
+def _dot(g: Graph, entries: Pointer, slot: int, vector: Pointer) -> Pack:
+    """The sum along one slot's axis of a table, weighted by a vector."""
+    step = g.strides[slot]
+    result = entries[0] * vector[0] + entries[step] * vector[1]
+    for y in range(2, states_of(g, g.scope_variables[slot])):
+        result += entries[y * step] * vector[y]
+    return result
 
 
 @helper
@@ -97,18 +112,22 @@ def contract(
 ) -> None:
     """out(x) = Σ table(y) Π vector_j(y_j), over the y in which the link's variable is x."""
     factor, own = g.link_factors[link], g.link_slots[link]
-    states, stride = g.message_start[link + 1] - g.message_start[link], g.strides[own]
+    states, stride = states_of(g, g.scope_variables[own]), g.strides[own]
     first, end = g.scope_start[factor], g.scope_start[factor + 1]
     table = tables + g.table_start[factor]
+    last = end - 1 - (own == end - 1)
     if end - first == 2:
-        other = first + end - 1 - own
-        vector, step = vectors + slot_start[other], g.strides[other]
-        count = g.cardinalities[g.scope_variables[other]]
         for x in range(states):
-            entries = table + x * stride
-            result = entries[0] * vector[0] + entries[step] * vector[1]
-            for y in range(2, count):
-                result += entries[y * step] * vector[y]
+            out[x] = _dot(g, table + x * stride, last, vectors + slot_start[last])
+        return
+    if end - first == 3:
+        other = first + (own == first)
+        weights, step = vectors + slot_start[other], g.strides[other]
+        for x in range(states):
+            result = like(out, 0.0)
+            for y in range(states_of(g, g.scope_variables[other])):
+                entries = table + (x * stride + y * step)
+                result += weights[y] * _dot(g, entries, last, vectors + slot_start[last])
             out[x] = result
         return
 
@@ -121,31 +140,3 @@ def contract(
                 result += table[block + k] * weights[k]
             block, weights = block + states * stride, weights + stride
         out[x] = result
-
-
-def collect(
-    job: Job, layout: Layout, log_z: np.ndarray, marginals: np.ndarray, joint: np.ndarray
-) -> BatchResult:
-    """A result from packed arrays. `joint` need not hold the factors on one variable.
-
-    A row with a NaN is `failed`.
-    """
-    result = job.blank()
-    result.status[:] = Status.ok
-    result.log_z = layout.unpack(log_z)[:, 0]
-    result.marginals = layout.unpack(marginals)
-    if job.factors:
-        structure = job.structure
-        unary = np.flatnonzero(structure.arities == 1)
-        sizes = structure.table_sizes[unary]
-        states = structure.state_start[structure.scope_variables[structure.scope_start[unary]]]
-        result.factor_marginals = layout.unpack(joint)
-        result.factor_marginals[:, ragged_range(structure.table_start[unary], sizes)] = (
-            result.marginals[:, ragged_range(states, sizes)]
-        )
-    broken = ~np.isfinite(result.log_z + result.marginals.sum(axis=1))
-    if broken.any():
-        zero = result.log_z == -np.inf
-        result.give_up(broken, Status.failed, "the arithmetic gave NaN")
-        result.give_up(zero, Status.failed, ZERO_PARTITION)
-    return result

@@ -18,12 +18,12 @@ class Conditioned:
         self.batch = original
         self.offset = np.zeros(len(original))
         structure = original.structure
+        if not (original.evidence or structure.has_constants):
+            return
+
         fixed = np.where(structure.cardinalities == 1, 0, -1)
         fixed[list(original.evidence)] = list(original.evidence.values())
         free = fixed < 0
-        if free.all() and structure.arities.all():
-            return
-
         free_slots = free[structure.scope_variables]
         agrees = np.ones(structure.n_entries, bool)
         for slot in np.flatnonzero(~free_slots):

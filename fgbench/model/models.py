@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fgbench.errors import InputError, NotApplicable
-from fgbench.model.structure import Floats, Ints, Structure
+from fgbench.model.structure import Floats, Structure
 
 #: The largest magnitude of the logarithm of a weight that is not zero.
 MAX_LOG = 1e8
@@ -162,10 +162,6 @@ class ModelBatch:
                     "evidence, so they cannot share a batch"
                 )
         return cls(first.structure, np.array([m.log_values for m in models]), first.evidence)
-
-    def take(self, rows: Ints) -> Self:
-        """The batch of some rows, which are in ascending order."""
-        return self if len(rows) == len(self) else replace(self, log_values=self.log_values[rows])
 
     def __len__(self) -> int:
         return len(self.log_values)

@@ -1,5 +1,6 @@
 """What inference gives, for one model and for a batch."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -20,6 +21,9 @@ class Status(IntEnum):
     timeout = 4
     out_of_memory = 5
     failed = 6
+
+
+_ANSWERED = np.isin(list(Status), [Status.ok, Status.not_converged])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,6 +48,12 @@ class Result:
         return (Status.ok if self.converged else Status.not_converged).name
 
 
+def _filled(shape: tuple[int, int], value: Any = np.nan, dtype: type = float) -> Any:
+    array: Any = np.empty(shape, dtype)
+    array.fill(value)
+    return array
+
+
 class BatchResult:
     """The answers for a batch, as arrays with a row for each model. What is missing is NaN.
 
@@ -53,11 +63,10 @@ class BatchResult:
     def __init__(self, structure: Structure, size: int, factors: bool = False):
         self.structure = structure
         self.status = np.zeros(size, np.int8)
-        self.reason = np.full(size, "", object)
-        self.method = np.full(size, "", object)
-        self.log_z, self.iterations, self.residual, self.seconds = np.full((4, size), np.nan)
-        self.marginals = np.full((size, structure.n_states), np.nan)
-        self.factor_marginals = np.full((size, structure.n_entries if factors else 0), np.nan)
+        self.reason, self.method = _filled((2, size), "", object)
+        self.log_z, self.iterations, self.residual, self.seconds = _filled((4, size))
+        self.marginals = _filled((size, structure.n_states))
+        self.factor_marginals = _filled((size, structure.n_entries if factors else 0))
 
     def arrays(self) -> dict[str, Any]:
         return {name: array for name, array in vars(self).items() if name != "structure"}
@@ -74,20 +83,20 @@ class BatchResult:
 
     @property
     def answered(self) -> np.ndarray:
-        return (self.status == Status.ok) | (self.status == Status.not_converged)
+        return _ANSWERED[self.status]
 
     def __len__(self) -> int:
         return len(self.status)
 
     def __getitem__(self, row: int) -> Result:
         def number(values: Floats, kind: type) -> Any:
-            return None if np.isnan(values[row]) else kind(values[row])
+            return None if math.isnan(values[row]) else kind(values[row])
 
         marginals, joint = self.marginals[row], self.factor_marginals[row]
         return Result(
-            marginals=None if np.isnan(marginals).any() else self.structure.split_states(marginals),
+            marginals=None if math.isnan(marginals.sum()) else self.structure.split_states(marginals),
             log_z=number(self.log_z, float),
-            converged=bool(self.status[row] == Status.ok),
+            converged=int(self.status[row]) == Status.ok,
             factor_marginals=(
                 self.structure.split_tables(joint)
                 if joint.size and not np.isnan(joint).any()

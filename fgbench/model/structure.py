@@ -64,6 +64,13 @@ class Structure:
         self.table_sizes = sizes.astype(np.int64)
         self.table_start = starts(self.table_sizes)
         self.state_start = starts(self.cardinalities)
+        self.n_variables, self.n_factors = len(self.cardinalities), len(self.arities)
+        self.n_entries, self.n_states = int(self.table_start[-1]), int(self.state_start[-1])
+        self.largest_table = int(self.table_sizes.max(initial=1))
+        #: Whether a variable has one state, or a factor no variable.
+        self.has_constants = 1 in self.cardinalities or 0 in self.arities
+        #: For each slot, the step in its table between two states of its variable.
+        self.strides = self._strides()
 
     @classmethod
     def from_scopes(cls, cardinalities: ArrayLike, scopes: Iterable[Sequence[int]]) -> Self:
@@ -71,7 +78,7 @@ class Structure:
         return cls(cardinalities, [len(scope) for scope in scopes], list(chain(*scopes)))
 
     def _check(self) -> None:
-        count, variables = self.n_variables, self.scope_variables
+        count, variables = len(self.cardinalities), self.scope_variables
         for variable in np.flatnonzero(self.cardinalities < 1)[:1]:
             raise InputError(f"variable {variable} has {self.cardinalities[variable]} states")
         check_size(self.cardinalities.sum(dtype=float), "states")
@@ -84,30 +91,12 @@ class Structure:
         for pair in pairs[1:][pairs[1:] == pairs[:-1]][:1]:
             raise InputError(f"factor {pair // count} names variable {pair % count} twice")
 
-    @property
-    def n_variables(self) -> int:
-        return len(self.cardinalities)
-
-    @property
-    def n_factors(self) -> int:
-        return len(self.arities)
-
-    @property
-    def n_entries(self) -> int:
-        return int(self.table_start[-1])
-
-    @property
-    def n_states(self) -> int:
-        return int(self.state_start[-1])
-
     @cached_property
     def scopes(self) -> list[tuple[int, ...]]:
         variables = self.scope_variables.tolist()
         return [tuple(variables[a:b]) for a, b in pairwise(self.scope_start.tolist())]
 
-    @cached_property
-    def strides(self) -> Ints:
-        """For each slot, the step in its table between two states of its variable."""
+    def _strides(self) -> Ints:
         states = self.cardinalities[self.scope_variables]
         strides = np.ones_like(states)
         slots = self.scope_start[1:][self.arities > 1] - 2
@@ -125,6 +114,8 @@ class Structure:
 
     def split_states(self, flat: Floats) -> list[Floats]:
         """One array a variable."""
+        if self.n_states == 2 * self.n_variables and not self.has_constants:
+            return list(flat.reshape(-1, 2))
         return [flat[a:b] for a, b in pairwise(self.state_start.tolist())]
 
     def split_tables(self, flat: Floats) -> list[Floats]:

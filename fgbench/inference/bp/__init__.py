@@ -7,16 +7,13 @@ from msgspec import Meta
 
 from fgbench.compiled import Layout
 from fgbench.inference.base import ZERO_PARTITION, Algorithm, Job
-from fgbench.inference.bp import schedules, states
-from fgbench.inference.bp.updates import General, Odds, Rules
-from fgbench.inference.graph import Graph, graph_of
+from fgbench.inference.bp import schedules
+from fgbench.inference.bp.states import PLAIN, ZEROS, classify
+from fgbench.inference.bp.updates import General, Odds
+from fgbench.inference.graph import BinaryGraph, Graph, graph_of, specialised
 from fgbench.inference.iteration import Started, iterate, starting_logs
 from fgbench.inference.search import IMPOSSIBLE, likely_states
-from fgbench.inference.tables import collect
 from fgbench.model import BatchResult, Floats, Status
-
-#: Plain floats reach e^±708.
-_PLAIN_RANGE = 690
 
 
 class BP(Started, frozen=True, kw_only=True):
@@ -33,63 +30,49 @@ def solve(job: Job, options: BP) -> BatchResult:
     structure, graph = job.structure, graph_of(job.structure)
     likely, outcomes = likely_states(job.batch, graph, effort=1e5 + 20 * structure.n_entries)
     start = starting_logs(job, options, likely)
-    ranges, log_states = np.empty(len(job)), np.log(structure.cardinalities)
-    states.log_ranges(graph, job.batch.log_values, log_states, np.empty(len(log_states)), ranges)
-
-    result = job.blank().give_up(outcomes == IMPOSSIBLE, Status.failed, ZERO_PARTITION)
-    kinds = (ranges > _PLAIN_RANGE).astype(int) + (ranges == np.inf)
+    kinds = np.empty(len(job), np.int64)
+    classify(graph, job.batch.log_values, np.empty(structure.n_variables), kinds)
     kinds[outcomes == IMPOSSIBLE] = -1
-    for kind in set(kinds.tolist()) - {-1}:
-        rows = np.flatnonzero(kinds == kind)
-        odds = kind < 2 and structure.is_binary_pairwise
-        result.put(rows, propagate(job.take(rows), graph, options, start[rows], kind > 0, odds))
-    return result
+
+    def run(kind: int, rows: Any) -> BatchResult:
+        part = job.take(rows)
+        if kind < 0:
+            return part.blank().give_up(slice(None), Status.failed, ZERO_PARTITION)
+        return propagate(part, graph, options, start[rows], kind != PLAIN, kind != ZEROS)
+
+    return job.by_kind(kinds, run)
 
 
 def propagate(
-    job: Job, graph: Graph, options: BP, start: Floats, wide: bool, odds: bool
+    job: Job, graph: Graph, options: BP, start: Floats, wide: bool, positive: bool
 ) -> BatchResult:
-    """BP in one kind of float, on vectors or on odds."""
-    structure = job.structure
+    """BP in one kind of float; on odds if the model is binary, pairwise and `positive`."""
+    structure, graph = job.structure, specialised(graph)
     layout = Layout.of(len(job), wide, together=options.schedule in ("sequential", "parallel"))
-    rules = Rules(
+    n, states, links = structure.n_variables, structure.n_states, len(graph.link_slots)
+    by_link, largest = int(graph.message_start[-1]), structure.largest_table
+    state: Any = General(
         graph,
         graph.message_start[graph.slot_links],
         options.damping,
-        fresh=layout.empty(structure.cardinalities.max(), groups=1),
-        scratch=layout.empty(structure.table_sizes.max(initial=1), groups=1),
+        *layout.arrays(structure.n_entries, states, by_link, by_link, states, states, largest),
+        *layout.plain.arrays(states, 1),
     )
-    entries, by_state, by_link = structure.n_entries, structure.n_states, graph.message_start[-1]
-    state = General(*map(layout.empty, (entries, by_state, by_link, by_link, by_state)))
-    log_z, marginals = layout.plain.empty(1), layout.plain.empty(by_state)
-    logs = layout.pack(job.batch.log_values)
-    states.begin(rules, logs, layout.pack(start), marginals[:1], state, log_z)
-
-    if odds:
-        n, links = structure.n_variables, len(graph.link_slots)
-        in_odds = Odds(*map(layout.empty, (3 * links, n, links, links, n)))
-        states.to_odds(graph, state, in_odds)
-        other_slots = 2 * graph.scope_start[graph.link_factors] + 1 - graph.link_slots
-        plan = _plan(job, rules._replace(sources=graph.slot_links[other_slots]), options)
-        progress = iterate(plan, in_odds, layout, options)
-        states.from_odds(rules, in_odds.messages, state)
-    else:
-        progress = iterate(_plan(job, rules, options), state, layout, options)
-
-    joint = layout.plain.empty(entries if job.factors else 0)
-    converged = layout.pack(progress.converged[:, None].astype(float))
-    states.conclude(rules, state, converged, log_z, marginals, joint)
-    return progress.record(collect(job, layout, log_z, marginals, joint))
+    refill_cost = 4
+    if positive and isinstance(graph, BinaryGraph) and largest <= 4:
+        partners = graph.slot_links[2 * graph.scope_start[graph.link_factors] + 1 - graph.link_slots]
+        arrays = layout.arrays(3 * links, n, links, links, n)
+        state, refill_cost = Odds(graph, partners, options.damping, *arrays, state), 12
+    schedule = _schedule(job, links, options)
+    return iterate(job, options, layout, schedule, state, state.messages, start, refill_cost)
 
 
-def _plan(job: Job, rules: Rules, options: BP) -> Any:
+def _schedule(job: Job, links: int, options: BP) -> Any:
     if options.schedule == "random":
-        return schedules.Random(rules, job.seeds, np.zeros(job.structure.n_variables, np.int64))
+        return schedules.Random(job.seeds, np.zeros(job.structure.n_variables, np.int64))
     if options.schedule == "residual":
-        links = len(rules.graph.link_slots)
-        winners = np.empty(2 * links, np.int64)
-        return schedules.Residual(rules, options.tolerance, np.empty(links), winners)
-    return (schedules.Parallel if options.schedule == "parallel" else schedules.Sequential)(rules)
+        return schedules.Residual(options.tolerance, np.empty(links), np.empty(2 * links, np.int64))
+    return schedules.Parallel() if options.schedule == "parallel" else schedules.Sequential()
 
 
 ALGORITHM = Algorithm("Loopy belief propagation, and the Bethe log Z", BP, solve)

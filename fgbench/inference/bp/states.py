@@ -2,96 +2,90 @@
 
 import numpy as np
 
-from fgbench.compiled import Pack, helper, kernel, like, log, plain, raw, row, where, wide
-from fgbench.inference.bp.updates import General, Odds, Rules, spread
-from fgbench.inference.graph import Graph
-from fgbench.inference.tables import exp_scaled, outer, total, weigh
-from fgbench.model import Floats
+from fgbench.compiled import Pack, Pointer, all_lanes, helper, kernel, like, log, plain, raw, row, where, wide
+from fgbench.inference.bp.updates import General, Odds, spread
+from fgbench.inference.graph import Graph, states_of
+from fgbench.inference.iteration import conclude, prepare, refresh
+from fgbench.inference.lanes import Lanes
+from fgbench.inference.tables import normalised_exp, outer, weigh
+from fgbench.model import Floats, Ints
+
+#: How a model's numbers must be held: in plain floats, in wide ones, or in wide ones with zeros.
+PLAIN, WIDE, ZEROS = range(3)
+#: Plain floats reach e^±708.
+_PLAIN_RANGE = 690
 
 
 @kernel
-def log_ranges(
-    graph: Graph, all_logs: Floats, log_cardinalities: Floats, scratch: Floats, out: Floats
-) -> None:
-    """For each model, a bound on |log| of any number that BP forms; inf if a table has a zero.
+def classify(graph: Graph, all_logs: Floats, scratch: Floats, kinds: Ints) -> None:
+    """Bound |log| of any number that BP forms on each model, from the ranges of its tables.
 
     A normalised message is no smaller than the smallest entry of its table over the largest,
-    divided by its number of states.
+    divided by its number of states k; and log k ≤ min(k − 1, 3 + k / 32, 20).
     """
-    g, log_states, cavities = raw((graph, log_cardinalities, scratch))
-    for model in range(len(out)):
+    g, cavities = raw((graph, scratch))
+    for model in range(len(kinds)):
         logs = row(all_logs, model)
         for variable in range(len(cavities)):
             cavities[variable] = 0.0
-        widest, arity = 0.0, 2
+        widest, cavity, arity = 0.0, 0.0, 2
         for factor in range(len(g.scope_start) - 1):
             low, high = np.inf, -np.inf
             for entry in range(g.table_start[factor], g.table_start[factor + 1]):
                 low, high = min(low, logs[entry]), max(high, logs[entry])
-            width = high - low if low > -np.inf else np.inf
-            widest = max(widest, width)
+            widest = max(widest, high - low)
             arity = max(arity, g.scope_start[factor + 1] - g.scope_start[factor])
             for slot in range(g.scope_start[factor], g.scope_start[factor + 1]):
                 variable = g.scope_variables[slot]
-                cavities[variable] += width + log_states[variable]
-        cavity = 0.0
-        for variable in range(len(cavities)):
-            cavity = max(cavity, cavities[variable])
-        out[model] = widest + arity * cavity
+                k = float(g.cardinalities[variable])
+                cavities[variable] += high - low + min(min(k - 1, 3 + k / 32), 20.0)
+                cavity = max(cavity, cavities[variable])
+        bound = widest + arity * cavity
+        kinds[model] = ZEROS if bound == np.inf else WIDE if bound > _PLAIN_RANGE else PLAIN
 
 
-@kernel
-def begin(
-    rule_arrays: Rules,
-    all_logs: np.ndarray,
-    starts: np.ndarray,
-    scratch: np.ndarray,
-    states: General,
-    offsets: np.ndarray,
-) -> None:
+@prepare.of(General)
+def _prepare(state: General, logs: Pointer, start: Pointer) -> None:
     """Scale the tables, and make every message into a variable its normalised start."""
-    rules, log_priors = raw((rule_arrays, scratch))
-    g = rules.graph
-    for group in range(len(offsets)):
-        logs, start, state, offset = row((all_logs, starts, states, offsets), group)
-        offset[0] = weigh(g, logs, log_priors, state.tables, state.priors)[0]
-        for variable in range(len(g.cardinalities)):
-            count, first = g.cardinalities[variable], g.state_start[variable]
-            exp_scaled(start + first, count, rules.fresh)
-            scale = 1.0 / total(rules.fresh, count)
-            for x in range(count):
-                state.beliefs[first + x] = rules.fresh[x] * scale
-                for link in range(g.link_start[variable], g.link_start[variable + 1]):
-                    state.messages[g.message_start[link] + x] = state.beliefs[first + x]
-            spread(state, rules, variable, True)
+    g = state.graph
+    state.offset[0] = weigh(g, logs, state.log_priors, state.tables, state.priors)[0]
+    for variable in range(len(g.cardinalities)):
+        normalised_exp(start + g.state_start[variable], states_of(g, variable), state.fresh)
+        for link in range(g.link_start[variable], g.link_start[variable + 1]):
+            for x in range(states_of(g, variable)):
+                state.messages[g.message_start[link] + x] = state.fresh[x]
 
 
-@kernel
-def to_odds(graph: Graph, states: General, odds_states: Odds) -> None:
-    g = raw(graph)
-    for group in range(len(states.priors)):
-        state, odds = row((states, odds_states), group)
-        for link in range(len(g.link_slots)):
-            table = state.tables + g.table_start[g.link_factors[link]]
-            own, scale = g.strides[g.link_slots[link]], 1.0 / table[0]
-            odds.tables[3 * link] = table[own] * scale
-            odds.tables[3 * link + 1] = table[3] * scale
-            odds.tables[3 * link + 2] = table[3 - own] * scale
-        for field in range(1, len(state)):
-            for k in range(len(odds[field])):
-                odds[field][k] = state[field][2 * k + 1] / state[field][2 * k]
+@prepare.of(Odds)
+def _prepare_odds(state: Odds, logs: Pointer, start: Pointer) -> None:
+    g, general = state.graph, state.general
+    prepare(general, logs, start)
+    for link in range(len(g.link_slots)):
+        table = general.tables + g.table_start[g.link_factors[link]]
+        own, scale = g.strides[g.link_slots[link]], 1.0 / table[0]
+        state.tables[3 * link] = table[own] * scale
+        state.tables[3 * link + 1] = table[3] * scale
+        state.tables[3 * link + 2] = table[3 - own] * scale
+        state.messages[link] = general.messages[2 * link + 1] / general.messages[2 * link]
+    for variable in range(len(state.priors)):
+        state.priors[variable] = general.priors[2 * variable + 1] / general.priors[2 * variable]
 
 
-@kernel
-def from_odds(rule_arrays: Rules, odds_messages: np.ndarray, states: General) -> None:
-    rules = raw(rule_arrays)
-    for group in range(len(odds_messages)):
-        state, odds = row((states, odds_messages), group)
-        for link in range(len(odds)):
-            state.messages[2 * link] = 1.0 / (1.0 + odds[link])
-            state.messages[2 * link + 1] = odds[link] * state.messages[2 * link]
-        for variable in range(len(rules.graph.cardinalities)):
-            spread(state, rules, variable, True)
+@refresh.of(General)
+@refresh.of(Odds)
+def _refresh(state: General | Odds) -> None:
+    for variable in range(len(state.graph.cardinalities)):
+        spread(state, variable, True)
+
+
+@conclude.of(Odds)
+def _conclude_odds(state: Odds, converged: Pack, lanes: Lanes) -> None:
+    messages = state.general.messages
+    for link in range(len(state.messages)):
+        messages[2 * link] = 1.0 / (1.0 + state.messages[link])
+        messages[2 * link + 1] = state.messages[link] * messages[2 * link]
+    refresh(state.general)
+    conclude(state.general, converged, lanes)
 
 
 @helper
@@ -99,16 +93,9 @@ def _expected(probability: Pack, value: Pack) -> Pack:
     return where(probability > 0.0, probability * value, 0.0)
 
 
-@kernel
-def conclude(
-    rule_arrays: Rules,
-    states: General,
-    converged: np.ndarray,
-    log_zs: np.ndarray,
-    all_marginals: np.ndarray,
-    joints: np.ndarray,
-) -> None:
-    """The beliefs, and the Bethe log Z added to the offset in `log_zs`. It has two forms:
+@conclude.of(General)
+def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
+    """The beliefs, and the Bethe log Z. That has two forms:
 
         Σ_a Σ b_a log(ψ_a / b_a) + Σ_i Σ b_i (log prior_i + (d_i − 1) log b_i)
         Σ_a log Z_a − Σ_i (d_i − 1) log Z_i,  with Z_a and Z_i the sums that normalise the beliefs
@@ -116,42 +103,36 @@ def conclude(
     They agree at a fixed point. The second is stationary there, so its error is the square of the
     residual; but it can be anything elsewhere, so a run that did not converge gets the first.
     """
-    rules = raw(rule_arrays)
-    g, weights = rules.graph, rules.scratch
-    for group in range(len(log_zs)):
-        state, settled, log_z, marginals, joint = row(
-            (states, converged, log_zs, all_marginals, joints), group
-        )
-        by_beliefs, by_sums = like(log_z, 0.0), wide(like(log_z, 1.0))
-        for factor in range(len(g.scope_start) - 1):
-            if g.scope_start[factor + 1] - g.scope_start[factor] > 1:
-                start = g.table_start[factor]
-                size, table = g.table_start[factor + 1] - start, state.tables + start
-                outer(g, factor, -1, state.cavities, rules.sources, weights)
-                z = like(table, 0.0)
-                for k in range(size):
-                    z += table[k] * weights[k]
-                by_sums *= wide(z)
-                scale = 1.0 / z
-                for k in range(size):
-                    belief = plain(table[k] * weights[k] * scale)
-                    by_beliefs -= _expected(belief, log(weights[k] * scale))
-                    if len(joint):
-                        joint[start + k] = belief
+    g, weights = state.graph, state.scratch
+    unsettled = not all_lanes(converged > 0.0)
+    by_beliefs, above = like(converged, 0.0), wide(like(converged, 1.0))
+    below = above
+    for factor in range(len(g.scope_start) - 1):
+        if g.scope_start[factor + 1] - g.scope_start[factor] > 1:
+            start = g.table_start[factor]
+            size, table = g.table_start[factor + 1] - start, state.tables + start
+            outer(g, factor, -1, state.cavities, state.sources, weights)
+            z = like(table, 0.0)
+            for k in range(size):
+                z += table[k] * weights[k]
+            above *= wide(z)
+            for k in range(size if unsettled or len(lanes.joint) else 0):
+                belief = plain(table[k] * (weights[k] / z))
+                by_beliefs -= _expected(belief, log(weights[k] / z))
+                if len(lanes.joint):
+                    lanes.joint[start + k] = belief
 
-        for variable in range(len(g.cardinalities)):
-            start, first = g.state_start[variable], g.link_start[variable]
-            degree = g.link_start[variable + 1] - first
-            z = like(weights, 0.0)
-            for x in range(g.cardinalities[variable]):
-                at, belief = g.message_start[first] + x, state.beliefs[start + x]
-                z += state.cavities[at] * state.messages[at] if degree else state.priors[start + x]
-                marginals[start + x] = plain(belief)
-                by_beliefs += _expected(
-                    plain(belief), log(state.priors[start + x]) + (degree - 1) * log(belief)
-                )
-            power = wide(like(z, 1.0))
-            for _ in range(degree):
-                power *= wide(z)
-            by_sums *= wide(z) / power
-        log_z[0] += where(settled[0] > 0.0, log(by_sums), by_beliefs)
+    for variable in range(len(g.cardinalities)):
+        start, first = g.state_start[variable], g.link_start[variable]
+        degree, z = g.link_start[variable + 1] - first, like(weights, 0.0)
+        for x in range(states_of(g, variable)):
+            at, belief = g.message_start[first] + x, state.beliefs[start + x]
+            z += state.cavities[at] * state.messages[at] if degree else state.priors[start + x]
+            lanes.marginals[start + x] = plain(belief)
+            if unsettled:
+                own = log(state.priors[start + x]) + (degree - 1) * log(belief)
+                by_beliefs += _expected(plain(belief), own)
+        above *= wide(z)
+        for _ in range(degree):
+            below *= wide(z)
+    lanes.log_z[0] = state.offset[0] + where(converged > 0.0, log(above / below), by_beliefs)

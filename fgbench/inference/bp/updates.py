@@ -11,8 +11,6 @@ growing; and it lets an entry fade to zero for ever, as entries do next to true 
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fgbench.compiled import (
     Pack,
     Pointer,
@@ -26,51 +24,54 @@ from fgbench.compiled import (
     plain,
     saturate,
 )
-from fgbench.inference.graph import Graph
+from fgbench.inference.graph import Graph, states_of
 from fgbench.inference.tables import contract, total
 from fgbench.model import Ints
 
 
-class Rules(NamedTuple):
+class General(NamedTuple):
     graph: Graph
-    #: General: where each slot's cavity starts. Odds: each link's partner on the same factor.
+    #: Where each slot's cavity starts.
     sources: Ints
     damping: float
-    #: Room for one message, and for one table.
-    fresh: np.ndarray
-    scratch: np.ndarray
-
-
-class General(NamedTuple):
-    """Laid out as `Graph` says: tables by entry, priors and beliefs by state, the rest by link."""
-
+    #: Laid out as `Graph` says: by entry, by state, twice by link, and by state.
     tables: Pointer
     priors: Pointer
     messages: Pointer
     cavities: Pointer
     beliefs: Pointer
+    #: Room for one message, and for one table.
+    fresh: Pointer
+    scratch: Pointer
+    #: In plain packs: room for the logs of the priors, and the log of the tables' scale.
+    log_priors: Pointer
+    offset: Pointer
 
 
 class Odds(NamedTuple):
-    """For positive binary pairwise models: each vector is its entry 1 over its entry 0.
+    """For positive binary pairwise models: each vector is its entry 1 over its entry 0."""
 
-    `tables` has ψ(1, 0), ψ(1, 1) and ψ(0, 1) over ψ(0, 0) for each link, its own variable first.
-    """
-
+    graph: Graph
+    #: The other link of each link's factor.
+    partners: Ints
+    damping: float
+    #: ψ(1, 0), ψ(1, 1) and ψ(0, 1) over ψ(0, 0) for each link, with its own variable first.
     tables: Pointer
     priors: Pointer
     messages: Pointer
     cavities: Pointer
     beliefs: Pointer
+    #: The same model as vectors, from which the odds come, and which gives the answers.
+    general: General
 
 
 @method
-def send(state: Any, rules: Rules, link: int, keep: bool) -> Pack:
+def send(state: Any, link: int, keep: bool) -> Pack:
     """Compute a link's message, and store it if `keep`. The ratio is that before damping."""
 
 
 @method
-def spread(state: Any, rules: Rules, variable: int, believe: bool) -> Pack:
+def spread(state: Any, variable: int, believe: bool) -> Pack:
     """Compute a variable's cavities, and its belief if `believe`."""
 
 
@@ -94,24 +95,24 @@ def _replace(old: Pointer, new: Pointer, states: int, keep: bool) -> Pack:
 
 
 @send.of(General)
-def _send_general(state: General, rules: Rules, link: int, keep: bool) -> Pack:
-    g, fresh = rules.graph, rules.fresh
+def _send_general(state: General, link: int, keep: bool) -> Pack:
+    g, fresh = state.graph, state.fresh
     message = state.messages + g.message_start[link]
-    states = g.message_start[link + 1] - g.message_start[link]
-    contract(g, link, state.tables, state.cavities, rules.sources, rules.scratch, fresh)
-    ratio = _replace(message, fresh, states, keep and rules.damping == 0)
-    if keep and rules.damping > 0:
+    states = states_of(g, g.scope_variables[g.link_slots[link]])
+    contract(g, link, state.tables, state.cavities, state.sources, state.scratch, fresh)
+    ratio = _replace(message, fresh, states, keep and state.damping == 0)
+    if keep and state.damping > 0:
         for x in range(states):
-            fresh[x] = _damped(message[x], fresh[x], rules.damping)
+            fresh[x] = _damped(message[x], fresh[x], state.damping)
         _replace(message, fresh, states, keep)
     return ratio
 
 
 @spread.of(General)
-def _spread_general(state: General, rules: Rules, variable: int, believe: bool) -> Pack:
+def _spread_general(state: General, variable: int, believe: bool) -> Pack:
     # Products from the left and from the right: dividing by a message would fail on a zero.
-    g = rules.graph
-    states, start = g.cardinalities[variable], g.state_start[variable]
+    g = state.graph
+    states, start = states_of(g, variable), g.state_start[variable]
     first = g.message_start[g.link_start[variable]]
     degree = g.link_start[variable + 1] - g.link_start[variable]
     for x in range(states):
@@ -120,13 +121,13 @@ def _spread_general(state: General, rules: Rules, variable: int, believe: bool) 
             state.cavities[at] = product
             product *= state.messages[at]
             at += states
-        rules.fresh[x], product = product, like(product, 1.0)
+        state.fresh[x], product = product, like(product, 1.0)
         for _ in range(degree):
             at -= states
             state.cavities[at] *= product
             product *= state.messages[at]
     if believe:
-        return _replace(state.beliefs + start, rules.fresh, states, believe)
+        return _replace(state.beliefs + start, state.fresh, states, believe)
     return plain(like(state.beliefs, 1.0))
 
 
@@ -137,17 +138,17 @@ def _odds_ratio(old: Pack, new: Pack) -> Pack:
 
 
 @send.of(Odds)
-def _send_odds(state: Odds, rules: Rules, link: int, keep: bool) -> Pack:
-    table, cavity = state.tables + 3 * link, state.cavities[rules.sources[link]]
+def _send_odds(state: Odds, link: int, keep: bool) -> Pack:
+    table, cavity = state.tables + 3 * link, state.cavities[state.partners[link]]
     old, new = state.messages[link], (table[0] + table[1] * cavity) / (1.0 + table[2] * cavity)
     if keep:
-        state.messages[link] = _damped(old, new, rules.damping) if rules.damping > 0 else new
+        state.messages[link] = _damped(old, new, state.damping) if state.damping > 0 else new
     return _odds_ratio(old, new)
 
 
 @spread.of(Odds)
-def _spread_odds(state: Odds, rules: Rules, variable: int, believe: bool) -> Pack:
-    first, end = rules.graph.link_start[variable], rules.graph.link_start[variable + 1]
+def _spread_odds(state: Odds, variable: int, believe: bool) -> Pack:
+    first, end = state.graph.link_start[variable], state.graph.link_start[variable + 1]
     belief, product = state.priors[variable], like(state.priors, 1.0)
     for link in range(first, end):
         state.cavities[link] = belief

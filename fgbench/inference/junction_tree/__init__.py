@@ -14,7 +14,7 @@ from fgbench.inference.graph import graph_of
 from fgbench.inference.junction_tree import passes
 from fgbench.inference.junction_tree.order import MAX_WIDTH, find_order
 from fgbench.inference.junction_tree.plan import make_plan
-from fgbench.inference.tables import collect
+from fgbench.inference.lanes import Lanes, Rows, completed
 from fgbench.model import BatchResult, Status, Structure
 from fgbench.options import Options
 
@@ -75,16 +75,14 @@ class Tree:
         sizes = (plan.entries, self.spare, len(plan.tensor_start) - 1)
         block = min(self.spare, (2 * math.isqrt(self.spare) + 2) * structure.cardinalities.max())
         work = passes.Work(
-            *(layout.empty(size, groups=1) for size in sizes),
-            layout.plain.empty(structure.n_states, groups=1),
+            *layout.arrays(*sizes),
+            *layout.plain.arrays(structure.n_states),
             *np.empty((4, block), np.int64),
         )
-        log_z, lowest, marginals, joint = map(
-            layout.plain.empty, (1, 1, structure.n_states, structure.n_entries * job.factors)
-        )
-        logs = layout.pack(job.batch.log_values)
-        passes.run(self.graph, plan, work, logs, log_z, lowest, marginals, joint)
-        return collect(job, layout, log_z, marginals, joint), layout.unpack(lowest)[:, 0]
+        result, lowest = job.blank(), np.empty(len(job) + LANES)
+        rows = Rows.of(job, result)
+        passes.run(self.graph, plan, work, Lanes.of(rows, layout), rows, lowest)
+        return completed(result), lowest[: len(job)]
 
 
 def solve(job: Job, options: JunctionTree) -> BatchResult:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fgbench.compiled import Pointer, helper, kernel, raw
-from fgbench.inference.graph import Graph, breadth_first
+from fgbench.inference.graph import Graph
 from fgbench.inference.streams import uniform
 from fgbench.inference.tournament import hold, rekey
 from fgbench.model import Floats, Ints
@@ -64,7 +64,7 @@ def find_order(graph: Graph) -> Order:
             break
         keys, fixed = np.zeros(n), trial == 1
         if fixed:
-            keys[breadth_first(graph)] = np.arange(n)
+            keys[graph.breadth_first] = np.arange(n)
         game = _Game(weights, *np.zeros((len(_Game._fields) - 1, n), np.int64))
         counters, order = np.zeros(5, np.int64), np.empty(n, np.int64)
         queue = (keys, np.empty(2 * n, np.int64))

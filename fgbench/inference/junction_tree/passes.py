@@ -10,13 +10,13 @@ caller repeats the model in wide floats.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fgbench.compiled import (
     Pack,
     Pointer,
+    doubles,
     helper,
     kernel,
+    lanes_in,
     like,
     log,
     maximum,
@@ -24,14 +24,14 @@ from fgbench.compiled import (
     plain,
     power_of_two,
     raw,
-    row,
     where,
     wide,
 )
 from fgbench.inference.graph import Graph
 from fgbench.inference.junction_tree.plan import Plan
+from fgbench.inference.lanes import Lanes, Rows, load_group, store_group
 from fgbench.inference.tables import weigh
-from fgbench.model import Ints
+from fgbench.model import Floats, Ints
 
 #: The log of the smallest entry whose square is still an ordinary float.
 SMALLEST = -345.0
@@ -129,17 +129,11 @@ def _settle(values: Pointer, derivatives: Pointer, size: int, leaf: bool) -> Non
 
 @kernel
 def run(
-    graph: Graph,
-    plan: Plan,
-    work: Work,
-    all_logs: np.ndarray,
-    log_zs: np.ndarray,
-    lowests: np.ndarray,
-    all_marginals: np.ndarray,
-    joints: np.ndarray,
+    graph: Graph, plan: Plan, work: Work, lane_arrays: Lanes, rows: Rows, lowests: Floats
 ) -> None:
-    """`lowests` gets the log of the smallest entry met."""
-    g, p, w = raw((graph, plan, work))
+    """`lowests` gets the log of the smallest entry met in each model, and in the spare lanes."""
+    g, p, w, lanes = raw((graph, plan, work, lane_arrays))
+    logs, log_z, marginals, joint = lanes
     steps = len(p.lefts)
     leaves, zero = len(w.scales) - steps, like(w.arena, 0.0)
     priors = w.arena + g.table_start[len(g.table_start) - 1]
@@ -148,11 +142,9 @@ def run(
     for leaf in range(leaves):
         w.scales[leaf] = like(zero, 1.0)
 
-    for group in range(len(log_zs)):
-        logs, log_z, lowest, marginals, joint = row(
-            (all_logs, log_zs, lowests, all_marginals, joints), group
-        )
-        offset, lowest[0] = weigh(g, logs, w.log_priors, w.arena, priors)
+    for first in range(0, len(rows.logs), lanes_in(logs)):
+        load_group(rows, first, lanes)
+        offset, lowest = weigh(g, logs, w.log_priors, w.arena, priors)
         w.arena[p.tensor_start[leaves - 1]] = smallest = like(zero, 1.0)
         taken_out, power = wide(smallest), smallest
         for step in range(steps):
@@ -168,8 +160,10 @@ def run(
             w.scales[leaves + step] = 1.0 / power
 
         z = w.arena[len(w.arena) - 1]
+        log_z[0] = minimum(lowest, log(smallest))
+        for lane in range(lanes_in(logs)):
+            lowests[first + lane] = doubles(log_z)[lane]
         log_z[0] = offset + log(taken_out * wide(z))
-        lowest[0] = minimum(lowest[0], log(smallest))
 
         w.arena[len(w.arena) - 1] = 1.0 / z
         for step in range(steps - 1, -1, -1):
@@ -188,3 +182,4 @@ def run(
             marginals[state] = plain(priors[state])
         for entry in range(len(joint)):
             joint[entry] = plain(w.arena[entry])
+        store_group(lanes, rows, first)
