@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from fgbench.families import generate
     from fgbench.formats import read, write
     from fgbench.inference import infer
+    from fgbench.inference.plugin import batched
     from fgbench.model import BatchResult, Model, ModelBatch, Result, Status
+    from fgbench.overview import catalogue, info
     from fgbench.store.reader import open
     from fgbench.sweep.driver import run
 
@@ -24,8 +26,11 @@ __all__ = [
     "Status",
     "TooLarge",
     "ZeroPartition",
+    "batched",
+    "catalogue",
     "generate",
     "infer",
+    "info",
     "open",
     "read",
     "run",
@@ -38,13 +43,17 @@ _HOMES = {
     "families": ("generate",),
     "formats": ("read", "write"),
     "inference": ("infer",),
+    "inference.plugin": ("batched",),
     "model": ("BatchResult", "Model", "ModelBatch", "Result", "Status"),
+    "overview": ("catalogue", "info"),
     "store.reader": ("open",),
     "sweep.driver": ("run",),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("formats", "testing"):
+        return import_module(f"fgbench.{name}")
     for home, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(import_module(f"fgbench.{home}"), name)

@@ -36,3 +36,10 @@ def within(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{place}: {error}") from None
+
+
+def status_of(error: BaseException) -> str:
+    """The name of the status of a cell that raised this."""
+    if isinstance(error, NotApplicable):
+        return "not_applicable"
+    return "out_of_memory" if isinstance(error, TooLarge | MemoryError) else "failed"

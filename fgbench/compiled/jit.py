@@ -1,6 +1,5 @@
 """The one `njit` wrapper, with a disk cache that is safe for many processes."""
 
-import hashlib
 import logging
 import os
 import tempfile
@@ -18,6 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload, register_jitable
 
 from fgbench import clock
+from fgbench.identity import sources_digest
 
 # No fastmath: it assumes that there is no log 0, and would let results depend on the batch.
 _FLAGS = {"error_model": "numpy", "nogil": True}
@@ -31,15 +31,13 @@ def cache_folder() -> Path | None:
 
     Numba alone does not notice when a function in another file changes.
     """
-    package = Path(__file__).parent.parent
-    digest = hashlib.sha256()
-    for part in ("compiled", "inference"):
-        for source in sorted((package / part).rglob("*.py")):
-            digest.update(source.read_bytes())
-    processor = llvmlite.binding.get_host_cpu_name()
-    digest.update(f"{numba.__version__} {processor} {numba.config.BOUNDSCHECK}".encode())
+    sources, processor = (
+        sources_digest("compiled", "inference"),
+        llvmlite.binding.get_host_cpu_name(),
+    )
+    name = f"{sources}-{processor}-numba{numba.__version__}{'-checked' * bool(numba.config.BOUNDSCHECK)}"
     root = os.environ.get("FGBENCH_CACHE") or platformdirs.user_cache_dir("fgbench")
-    folder = Path(root) / digest.hexdigest()[:16]
+    folder = Path(root) / name
     try:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         tempfile.TemporaryFile(dir=folder).close()

@@ -29,7 +29,9 @@ class PackType(types.Type):
 
     @property
     def llvm(self) -> ir.Type:
-        vector = ir.VectorType(ir.IntType(1) if self.kind == "Mask" else ir.DoubleType(), self.width)
+        vector = ir.VectorType(
+            ir.IntType(1) if self.kind == "Mask" else ir.DoubleType(), self.width
+        )
         return ir.LiteralStructType([vector] * 2) if self.kind == "Wide" else vector
 
 
@@ -47,7 +49,9 @@ def _wrap(builder: ir.IRBuilder, pack: PackType, value: ir.Value) -> Any:
 
 def _unwrap(builder: ir.IRBuilder, number: Any) -> ir.Value:
     if isinstance(number, Wide):
-        return cgutils.make_anonymous_struct(builder, [number.mantissa.value, number.exponent.value])
+        return cgutils.make_anonymous_struct(
+            builder, [number.mantissa.value, number.exponent.value]
+        )
     return number if isinstance(number, ir.Value) else number.value
 
 

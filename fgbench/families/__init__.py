@@ -1,12 +1,13 @@
 """Generators of models. To add one, write a module with a `Family`, and name it below."""
 
-from numbers import Integral
+from collections.abc import Callable
 from typing import Any
 
 from fgbench import options
-from fgbench.errors import InputError, unknown, within
+from fgbench.errors import within
 from fgbench.families import files, ising, potts
 from fgbench.families.base import Family
+from fgbench.families.plugin import as_family
 from fgbench.model import Model
 
 FAMILIES = {
@@ -22,16 +23,17 @@ FAMILIES = {
 }
 
 
-def find_family(name: str) -> Family:
-    if name not in FAMILIES:
-        raise unknown("family", name, FAMILIES)
-    return FAMILIES[name]
+def find_family(family: Any) -> Family:
+    """From a built-in name, an entry point's name, `module:function`, a callable or a `Code`."""
+    if isinstance(family, str) and family in FAMILIES:
+        return FAMILIES[family]
+    from fgbench.plugins import load_function
+
+    return as_family(load_function(family, "family", FAMILIES))
 
 
-def generate(family: str, *, seed: int = 0, **parameters: Any) -> Model:
+def generate(family: str | Callable[..., Model], *, seed: int = 0, **parameters: Any) -> Model:
     """The model that a workflow builds for these parameters and this seed."""
     found = find_family(family)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"the seed must be a whole number from 0 up, not {seed!r}")
-    with within(family):
-        return found.build(options.parse(found.options, parameters), int(seed))
+    with within(getattr(family, "__name__", family)):
+        return found.build(options.parse(found.options, parameters), options.check_seed(seed))

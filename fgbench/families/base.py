@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fgbench.model import Model
-from fgbench.options import Options
+from fgbench.options import Schema
 
 
 class Family(NamedTuple):
     summary: str
-    options: type[Options]
+    options: Schema
     #: (options, seed) → model
     build: Callable[[Any, int], Model]
 

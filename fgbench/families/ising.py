@@ -29,7 +29,9 @@ class _Shape(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def _shape(variables: int, count: int, arity: int, graph: Callable[..., Ints], *args: Any) -> _Shape:
+def _shape(
+    variables: int, count: int, arity: int, graph: Callable[..., Ints], *args: Any
+) -> _Shape:
     graphs.check_graph(variables, count, arity)
     scopes = graph(*args)
     loops = (scopes[:, 0] == scopes[:, -1]) & (arity > 1)

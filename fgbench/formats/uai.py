@@ -42,7 +42,9 @@ def read_model(path: Path) -> Model:
             f"the table of factor {bad} starts with the size {numbers.values[headers[bad]]:g}, "
             f"but its scope needs {sizes[bad]} entries",
         )
-    numbers.take(structure.n_entries + len(sizes), f"the table of factor {max(len(present) - 1, 0)}")
+    numbers.take(
+        structure.n_entries + len(sizes), f"the table of factor {max(len(present) - 1, 0)}"
+    )
     numbers.finish("the last table")
     return numbers.model(structure, ragged_range(headers + 1, sizes), slice(None))
 

@@ -1,6 +1,6 @@
 """Inference: log Z and marginals, for one model or a batch."""
 
-from numbers import Integral
+from collections.abc import Callable
 from typing import Any, overload
 
 import numpy as np
@@ -10,18 +10,20 @@ from fgbench.inference.base import ZERO_PARTITION, Job
 from fgbench.inference.registry import find_algorithm
 from fgbench.inference.solving import solve
 from fgbench.model import BatchResult, Model, ModelBatch, Result, Status
-from fgbench.options import parse
+from fgbench.options import check_seed, parse
+
+Method = str | Callable[..., Any]
 
 
 @overload
-def infer(model: Model, algorithm: str = ..., **options: Any) -> Result: ...
+def infer(model: Model, algorithm: Method = ..., **options: Any) -> Result: ...
 @overload
-def infer(model: ModelBatch, algorithm: str = ..., **options: Any) -> BatchResult: ...
+def infer(model: ModelBatch, algorithm: Method = ..., **options: Any) -> BatchResult: ...
 
 
 def infer(
     model: Model | ModelBatch,
-    algorithm: str = "exact",
+    algorithm: Method = "exact",
     *,
     seed: int = 0,
     factor_marginals: bool = False,
@@ -34,17 +36,16 @@ def infer(
     """
     if not isinstance(model, Model | ModelBatch):
         raise InputError(f"infer needs a Model or a ModelBatch, not {type(model).__name__}")
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
-        raise InputError(f"the seed must be a whole number from 0 up, not {seed!r}")
-    found = find_algorithm(algorithm)
-    with within(algorithm):
+    found, seed = find_algorithm(algorithm), check_seed(seed)
+    name = algorithm if isinstance(algorithm, str) else getattr(algorithm, "__name__", "plug-in")
+    with within(name):
         checked = parse(found.options, options)
     batch = model
     if isinstance(batch, Model):
         batch = ModelBatch(batch.structure, batch.log_values[None], batch.evidence)
     seeds = np.arange(seed, seed + len(batch), dtype=np.uint64)
     result = solve(Job(batch, seeds, factor_marginals), found, checked)
-    result.method[result.method == ""] = algorithm
+    result.method[result.method == ""] = name
     if isinstance(model, ModelBatch):
         return result
     if result.answered[0]:
@@ -54,4 +55,4 @@ def infer(
     if reason.startswith(ZERO_PARTITION):
         raise ZeroPartition(reason)
     errors = {Status.not_applicable: NotApplicable, Status.out_of_memory: TooLarge}
-    raise errors.get(status, InputError)(f"{algorithm}: {reason}")
+    raise errors.get(status, InputError)(f"{name}: {reason}")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fgbench.model import BatchResult, Ints, ModelBatch, Structure
-from fgbench.options import Options
+from fgbench.options import Schema
 
 #: The reason stored for a model that is shown to have no distribution.
 ZERO_PARTITION = "Z = 0: every state has weight zero"
@@ -60,6 +60,8 @@ class Job:
 
 class Algorithm(NamedTuple):
     summary: str
-    options: type[Options]
+    options: Schema
     #: (job, options) → result. It may raise NotApplicable or TooLarge for the whole job.
     solve: Callable[[Job, Any], BatchResult]
+    #: Whether it gains from a batch. If not, a sweep gives it one model at a time.
+    batched: bool = True

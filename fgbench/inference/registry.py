@@ -1,25 +1,35 @@
-"""The built-in algorithms. To add one, write a module with an `ALGORITHM`, and name it below."""
+"""The built-in algorithms. To add one, write a module with an `Algorithm`, and name it below."""
 
+import pkgutil
 from functools import cache
-from importlib import import_module
+from typing import Any
 
 from fgbench import clock
-from fgbench.errors import unknown
 from fgbench.inference.base import Algorithm
 
 ALGORITHMS = {
-    "exact": "exact",
-    "enumeration": "enumeration",
-    "junction-tree": "junction_tree",
-    "onsager": "onsager",
-    "bp": "bp",
-    "mean-field": "mean_field",
+    "exact": "exact:ALGORITHM",
+    "enumeration": "enumeration:ALGORITHM",
+    "junction-tree": "junction_tree:ALGORITHM",
+    "onsager": "onsager:ALGORITHM",
+    "bp": "bp:ALGORITHM",
+    "mean-field": "mean_field:ALGORITHM",
+    "uai-solver": "programs.uai_solver:ALGORITHM",
+    "libdai": "programs.libdai:ALGORITHM",
 }
 
 
 @cache
-def find_algorithm(name: str) -> Algorithm:
-    if name not in ALGORITHMS:
-        raise unknown("algorithm", name, ALGORITHMS)
+def _built_in(name: str) -> Algorithm:
     with clock.paused():
-        return import_module(f"fgbench.inference.{ALGORITHMS[name]}").ALGORITHM
+        return pkgutil.resolve_name(f"fgbench.inference.{ALGORITHMS[name]}")
+
+
+def find_algorithm(method: Any) -> Algorithm:
+    """From a built-in name, an entry point's name, `module:function`, a callable or a `Code`."""
+    if isinstance(method, str) and method in ALGORITHMS:
+        return _built_in(method)
+    from fgbench.inference.plugin import as_algorithm
+    from fgbench.plugins import load_function
+
+    return as_algorithm(load_function(method, "algorithm", ALGORITHMS))

@@ -199,9 +199,7 @@ def _backtrack(
     The restarts take turns to try the likeliest state, the first, and a random one. The first
     finds the zero word of a code, which no search would stumble on.
     """
-    g, logs, priors, scores, s, state = raw(
-        (graph, log_array, prior_array, scratch, search, out)
-    )
+    g, logs, priors, scores, s, state = raw((graph, log_array, prior_array, scratch, search, out))
     sum_unaries(g, logs, 0.0, priors)
     for variable in range(len(state)):
         state[variable], s.sizes[variable] = -1, g.cardinalities[variable]
@@ -251,7 +249,12 @@ def _backtrack(
             if s.allowed[start + x] and (best < 0 or scores[x] >= scores[best]):
                 best = x
         decision = s.decisions + 4 * depth
-        decision[0], decision[1], decision[2], decision[3] = s.counters[_TRAIL], variable, best, place
+        decision[0], decision[1], decision[2], decision[3] = (
+            s.counters[_TRAIL],
+            variable,
+            best,
+            place,
+        )
         depth += 1
         for x in range(g.cardinalities[variable]):
             if x != best and s.allowed[start + x]:

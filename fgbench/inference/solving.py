@@ -39,7 +39,7 @@ def solve(job: Job, algorithm: Algorithm, options: Any) -> BatchResult:
         result = free.by_kind(tops.min(axis=1, initial=0) + conditioned.offset > -np.inf, run)
         for row in np.flatnonzero(result.reason == ZERO_PARTITION):
             result.reason[row] = _why_zero(job, row)
-    result.seconds.fill((clock.now() - started) / len(job))
+    result.seconds[np.isnan(result.seconds)] = (clock.now() - started) / len(job)
     return conditioned.restore(result, job.factors)
 
 

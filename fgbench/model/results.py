@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Self
@@ -75,6 +76,11 @@ class BatchResult:
         for name, array in self.arrays().items():
             array[rows] = getattr(part, name)
 
+    def take(self, rows: Ints) -> Self:
+        part = copy(self)
+        vars(part).update({name: array[rows] for name, array in self.arrays().items()})
+        return part
+
     def give_up(self, rows: Any, status: Status, reason: str) -> Self:
         """Leave some rows with a reason and without an answer."""
         self.status[rows], self.reason[rows] = status, reason
@@ -94,7 +100,9 @@ class BatchResult:
 
         marginals, joint = self.marginals[row], self.factor_marginals[row]
         return Result(
-            marginals=None if math.isnan(marginals.sum()) else self.structure.split_states(marginals),
+            marginals=None
+            if math.isnan(marginals.sum())
+            else self.structure.split_states(marginals),
             log_z=number(self.log_z, float),
             converged=int(self.status[row]) == Status.ok,
             factor_marginals=(

@@ -60,7 +60,9 @@ def propagate(
     )
     refill_cost = 4
     if positive and isinstance(graph, BinaryGraph) and largest <= 4:
-        partners = graph.slot_links[2 * graph.scope_start[graph.link_factors] + 1 - graph.link_slots]
+        partners = graph.slot_links[
+            2 * graph.scope_start[graph.link_factors] + 1 - graph.link_slots
+        ]
         arrays = layout.arrays(3 * links, n, links, links, n)
         state, refill_cost = Odds(graph, partners, options.damping, *arrays, state), 12
     schedule = _schedule(job, links, options)

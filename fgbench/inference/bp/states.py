@@ -2,7 +2,20 @@
 
 import numpy as np
 
-from fgbench.compiled import Pack, Pointer, all_lanes, helper, kernel, like, log, plain, raw, row, where, wide
+from fgbench.compiled import (
+    Pack,
+    Pointer,
+    all_lanes,
+    helper,
+    kernel,
+    like,
+    log,
+    plain,
+    raw,
+    row,
+    where,
+    wide,
+)
 from fgbench.inference.bp.updates import General, Odds, spread
 from fgbench.inference.graph import Graph, states_of
 from fgbench.inference.iteration import conclude, prepare, refresh

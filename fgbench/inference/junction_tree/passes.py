@@ -177,7 +177,9 @@ def run(
             else:
                 _differentiate(p, w, step, leaves + step, p.terms[step], left_size)
             _settle(w.arena + p.tensor_start[left], w.spare, left_size, left < leaves)
-            _settle(w.arena + p.tensor_start[right], w.spare + left_size, right_size, right < leaves)
+            _settle(
+                w.arena + p.tensor_start[right], w.spare + left_size, right_size, right < leaves
+            )
         for state in range(len(marginals)):
             marginals[state] = plain(priors[state])
         for entry in range(len(joint)):

@@ -1,0 +1,1 @@
+"""What results mean: their errors against a truth."""

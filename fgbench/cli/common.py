@@ -1,0 +1,64 @@
+"""What the commands share: key=value arguments, and tables."""
+
+import math
+import tomllib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fgbench.errors import InputError
+
+FILE = click.Path(path_type=Path, dir_okay=False)
+
+
+def typed(text: str) -> Any:
+    """A number, or a TOML value such as true or [1, 2], or else the text itself."""
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    with suppress(tomllib.TOMLDecodeError):
+        value = tomllib.loads(f"value = {text}")["value"]
+        if isinstance(value, bool | str | list | dict):
+            return value
+    return text
+
+
+def pairs(words: Iterable[str]) -> dict[str, Any]:
+    values = {}
+    for word in words:
+        key, equals, text = (part.strip() for part in word.partition("="))
+        if not (key and equals):
+            raise InputError(f"{word!r} is not of the form key=value")
+        if key in values:
+            raise InputError(f"{key} is given twice")
+        values[key] = typed(text)
+    return values
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.3g}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    rows = list(rows)
+    numeric = [any(isinstance(row[k], int | float) for row in rows) for k in range(len(header))]
+    columns = [
+        Column(name, justify="right" if right else "left", overflow="fold")
+        for name, right in zip(header, numeric, strict=True)
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(shown, row))
+    # Labels are users' text, and a file or a pipe has no width to fit.
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)

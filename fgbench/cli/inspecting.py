@@ -1,0 +1,53 @@
+"""The commands that only tell: `info` and `list`."""
+
+from typing import Any
+
+import click
+
+from fgbench.cli.common import print_table, shown
+
+
+@click.command()
+@click.argument("path", metavar="MODEL|STORE")
+def info(path: str) -> None:
+    """Describe a model or a store."""
+    import fgbench
+
+    facts = fgbench.info(path)
+    for key, value in facts.items():
+        if key != "summary":
+            click.echo(f"{key:<16} {_text(value)}")
+    if "summary" in facts:
+        from fgbench.cli.running import print_summary
+
+        click.echo()
+        print_summary(facts["summary"])
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_text(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        items = [str(item) for item in value]
+        cut = [*items[:4], "...", f"{items[-1]} ({len(items):,} in all)"]
+        return ", ".join(cut if len(items) > 8 else items)
+    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else shown(value)
+
+
+@click.command(name="list")
+@click.argument("name", required=False)
+def list_all(name: str | None) -> None:
+    """List the workflows, families and algorithms, or the options of one."""
+    import fgbench
+
+    if name is not None:
+        rows = fgbench.catalogue(name).items()
+        print_table(
+            ["option", "default", "meaning"],
+            ([key, str(field["default"]), field["meaning"]] for key, field in rows),
+        )
+        return
+    for kind, members in fgbench.catalogue().items():
+        print_table([kind, ""], members.items())
+        click.echo()
+    click.echo("`fgbench list NAME` gives the options of one.")

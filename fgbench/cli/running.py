@@ -1,0 +1,85 @@
+"""The `run` command, and the table that closes it."""
+
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fgbench.cli.common import FILE, pairs, print_table
+
+if TYPE_CHECKING:
+    from fgbench.store.summary import Summary
+
+
+@click.command()
+@click.argument("workflow")
+@click.option("-o", "--output", "store", metavar="STORE", help="Default: NAME.zarr, here.")
+@click.option("--workers", type=int, help="Local processes. Default: one for each usable core.")
+@click.option("--cluster", type=FILE, help="A profile for SLURM, PBS, SGE or LSF.")
+@click.option("--scheduler", metavar="ADDRESS", help="A running Dask scheduler, or its file.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Such as model.size=8.")
+@click.option(
+    "--redo", multiple=True, metavar="NAME", help="Drop a label's cells, and compute anew."
+)
+@click.option("--retry", is_flag=True, help="Run again the cells that failed or passed a limit.")
+@click.option("--dry-run", is_flag=True, help="Count the cells; compute and write nothing.")
+def run(
+    workflow: str,
+    store: str | None,
+    workers: int | None,
+    cluster: Path | None,
+    scheduler: str | None,
+    settings: tuple[str, ...],
+    redo: tuple[str, ...],
+    retry: bool,
+    dry_run: bool,
+) -> None:
+    """Compute the cells of WORKFLOW, a TOML file or a shipped name, that its store lacks."""
+    from fgbench.store.schema import FAILURES
+    from fgbench.sweep import driver
+    from fgbench.workflow import load
+
+    loaded, where = load(workflow, pairs(settings)), driver.Where(workers, cluster, scheduler)
+    store = store or driver.default_store(loaded)
+    sizes = {dim: len(labels) for dim, labels in loaded.axes.items()}
+    cells = math.prod(sizes.values())
+    if dry_run:
+        pending = driver.count_pending(loaded, store, redo, retry)
+        click.echo(" × ".join(f"{dim} {size:,}" for dim, size in sizes.items()))
+        click.echo(f"{cells:,} cells, {pending:,} to compute, into {store}")
+        return
+
+    try:
+        computed, summary = driver.execute(loaded, store, where, redo, retry)
+    except KeyboardInterrupt:
+        click.echo(f"Stopped. {store} holds what was finished; run again to go on.", err=True)
+        raise
+    print_summary(summary)
+    click.echo(f"\n{cells:,} cells, {computed:,} computed in this run, in {store}")
+    if summary.total(*FAILURES):
+        sys.exit(1)
+
+
+def print_summary(summary: "Summary") -> None:
+    from fgbench.model import Status
+
+    statuses = [s for s in [*Status][1:] + [Status.pending] if s == Status.ok or summary.total(s)]
+    reduced = summary.reductions != ["none"]
+    rows = [
+        [
+            *[reduction] * reduced,
+            algorithm,
+            *summary.counts[r, a, statuses].tolist(),
+            *(float(mean[r, a]) for mean in summary.means.values()),
+        ]
+        for r, reduction in enumerate(summary.reductions)
+        for a, algorithm in enumerate(summary.algorithms)
+    ]
+    means = ["mean\n|log Z error|", "mean\nmarginal error", "mean\nseconds"]
+    print_table([*["reduction"] * reduced, "algorithm", *(s.name for s in statuses), *means], rows)
+    if summary.first_failure:
+        labels, status, reason = summary.first_failure
+        cell = ", ".join(f"{dim}={label}" for dim, label in labels.items())
+        click.echo(f"\nFirst failure ({status.name}): {cell}\n{reason}")

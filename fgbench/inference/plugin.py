@@ -1,0 +1,109 @@
+"""A user's function as an algorithm. What it returns is checked before anything believes it."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fgbench import clock
+from fgbench.errors import InputError, NotApplicable
+from fgbench.inference.base import Algorithm, Job
+from fgbench.model import BatchResult, Floats, Ints, Result, Status
+from fgbench.options import Keywords
+
+#: How far a distribution's sum may be from 1. Single precision passes.
+SUM_TOLERANCE = 1e-5
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def batched(function: Function) -> Function:
+    """Mark `solve(batch, *, rngs, **options)`, which returns a `Result` for each model."""
+    function.fgbench_batched = True  # type: ignore[attr-defined]
+    return function
+
+
+def as_algorithm(function: Callable[..., Any]) -> Algorithm:
+    whole = getattr(function, "fgbench_batched", False)
+    stream = "rngs" if whole else "rng"
+    keywords = Keywords(function, positional=1, supplied=(stream,))
+
+    def call(given: Any, rng: Any, options: dict[str, Any]) -> tuple[Any, float]:
+        extra = {stream: rng} if keywords.wanted or keywords.open else {}
+        started = clock.now()
+        return function(given, **extra, **options), clock.now() - started
+
+    def solve(job: Job, options: dict[str, Any]) -> BatchResult:
+        result, rngs = job.blank(), list(map(np.random.default_rng, job.seeds))
+        if not whole:
+            for row, model in enumerate(job.batch):
+                with suppress(NotApplicable):
+                    _ = model.factors  # built before the user's time starts
+                answer, result.seconds[row] = call(model, rngs[row], options)
+                record(result, row, answer)
+            return result
+
+        job.batch.log_values.flags.writeable = False
+        answers, seconds = call(job.batch, rngs, options)
+        if not hasattr(answers, "__len__") or len(answers) != len(job):
+            return result.give_up(slice(None), Status.failed, "it must return a Result a model")
+        result.seconds[:] = seconds / len(job)
+        for row, answer in enumerate(answers):
+            record(result, row, answer)
+        return result
+
+    summary = (function.__doc__ or "").strip().partition("\n")[0]
+    return Algorithm(summary, keywords, solve, batched=whole)
+
+
+def record(result: BatchResult, row: int, answer: Any) -> None:
+    """Put an answer from outside in a row, or the reason why it cannot be one."""
+    structure = result.structure
+    try:
+        if not isinstance(answer, Result):
+            raise InputError(f"{type(answer).__name__}, not a fgbench.Result")
+        if not isinstance(answer.converged, bool | np.bool_):
+            raise InputError(f"converged = {answer.converged!r}, which is not True or False")
+        for name in ("log_z", "iterations", "residual"):
+            if getattr(answer, name) is not None:
+                getattr(result, name)[row] = _number(getattr(answer, name), name)
+        if answer.marginals is not None:
+            result.marginals[row] = _flat(answer.marginals, structure.state_start, "variable")
+        if answer.factor_marginals is not None and result.factor_marginals.size:
+            joint = [np.ravel(table) for table in answer.factor_marginals]
+            result.factor_marginals[row] = _flat(joint, structure.table_start, "factor")
+    except InputError as error:
+        result.give_up(row, Status.failed, f"it returned {error}")
+    else:
+        result.status[row] = Status.ok if answer.converged else Status.not_converged
+
+
+def _number(value: Any, name: str) -> float:
+    with suppress(TypeError, ValueError):
+        array = np.asarray(value)
+        number = array.item() if array.size == 1 else None
+        if isinstance(number, Real) and (math.isfinite(number) or name == "residual"):
+            return float(number)
+    raise InputError(f"{name} = {value!r:.60}, which is not a finite number")
+
+
+def _flat(parts: Sequence[Any], start: Ints, owner: str) -> Floats:
+    try:
+        arrays = [np.asarray(part).astype(float, casting="same_kind") for part in parts]
+    except (TypeError, ValueError):
+        raise InputError(f"marginals that are not an array of numbers for each {owner}") from None
+    sizes = np.diff(start).tolist()
+    if len(arrays) != len(sizes):
+        raise InputError(f"{len(arrays)} marginals for {len(sizes)} {owner}s")
+    for number, (array, size) in enumerate(zip(arrays, sizes, strict=True)):
+        if array.shape != (size,):
+            raise InputError(f"the shape {array.shape} for {owner} {number}, which needs ({size},)")
+    flat = np.concatenate(arrays)
+    sums, lows = np.add.reduceat(flat, start[:-1]), np.minimum.reduceat(flat, start[:-1])
+    for bad in np.flatnonzero(~((np.abs(sums - 1) <= SUM_TOLERANCE) & (lows >= -1e-12)))[:1]:
+        shown = np.array2string(arrays[bad], threshold=8)
+        raise InputError(f"{shown} for {owner} {bad}, which is not a distribution")
+    return flat

@@ -1,0 +1,98 @@
+"""What `fgbench info` and `fgbench list` tell, as dicts."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from fgbench import formats, options
+from fgbench.errors import TooLarge, unknown
+from fgbench.model import Model, ModelBatch
+from fgbench.model.conditioning import Conditioned
+
+
+def info(what: Model | str | Path) -> dict[str, Any]:
+    """Facts about a model, a model's file or a store."""
+    if isinstance(what, Model):
+        return _model_facts(what)
+    if "://" in str(what) or Path(what).is_dir() or Path(what).suffix == ".zarr":
+        return _store_facts(what)
+    return _model_facts(formats.read(what))
+
+
+def _model_facts(model: Model) -> dict[str, Any]:
+    from fgbench.inference.junction_tree import Tree
+
+    def tally(values: Any) -> str:
+        return ", ".join(f"{n:,} of {key}" for key, n in sorted(Counter(values.tolist()).items()))
+
+    structure = model.structure
+    facts: dict[str, Any] = {
+        "variables": structure.n_variables,
+        "cardinalities": tally(structure.cardinalities),
+        "observed": len(model.evidence),
+        "factors": structure.n_factors,
+        "arities": tally(structure.arities),
+        "entries": structure.n_entries,
+        "zeros": int(np.count_nonzero(model.log_values == -np.inf)),
+    }
+    free = Conditioned(ModelBatch.stack([model])).batch.structure
+    if free.n_variables:
+        try:
+            tree = Tree(free)
+            facts |= {"width": tree.order.clique - 1, "exact_gb": tree.bytes / 1e9}
+        except TooLarge as error:
+            facts["width"] = str(error)
+    return facts
+
+
+def _store_facts(store: str | Path) -> dict[str, Any]:
+    from fgbench.store.labels import Labels, array_of
+    from fgbench.store.location import open_group
+    from fgbench.store.schema import VERSION_KEY
+    from fgbench.store.summary import summarise
+
+    group = open_group(store, read_only=True)
+    axes = Labels.of(group).axes
+    arrays = {name: array_of(group, name) for name in group.array_keys()}
+    summary = summarise(arrays, axes, {dim: np.arange(len(axes[dim])) for dim in axes})
+    facts = {"workflow": group.attrs.get("name", ""), "format": group.attrs[VERSION_KEY]}
+    facts |= {dim: v if v and isinstance(v[0], str) else sorted(v) for dim, v in axes.items()}
+    cells = int(summary.counts.sum())
+    facts["cells"] = {"all": cells, "finished": cells - int(summary.counts[..., 0].sum())}
+    for number, run in enumerate(json.loads(str(group.attrs["runs"])), 1):
+        facts[f"run {number}"] = {k: run[k] for k in ("started", "processors") if k in run}
+        facts[f"run {number} with"] = run["versions"]
+    return facts | {"summary": summary}
+
+
+def catalogue(name: str | None = None) -> dict[str, dict[str, Any]]:
+    """Every workflow, family and algorithm with its summary; or the options of one of them."""
+    from fgbench.families import FAMILIES, find_family
+    from fgbench.inference.registry import ALGORITHMS, find_algorithm
+    from fgbench.plugins import registered
+    from fgbench.workflow.documents import read_toml, shipped
+
+    kinds: dict[str, Any] = {
+        "family": (FAMILIES, registered("family"), find_family),
+        "algorithm": (ALGORITHMS, registered("algorithm"), find_algorithm),
+    }
+    if name is None:
+        workflows = {key: read_toml(path).get("description", "") for key, path in shipped().items()}
+        return {"workflow": workflows} | {
+            kind: {key: find(key).summary for key in built_in} | outside
+            for kind, (built_in, outside, find) in kinds.items()
+        }
+    finders = {key: find for *names, find in kinds.values() for group in names for key in group}
+    if name not in finders:
+        raise unknown("name", name, finders)
+    return {
+        key: {
+            "default": "required" if field.default is msgspec.NODEFAULT else field.default,
+            "meaning": field.description,
+        }
+        for key, field in options.fields(finders[name](name).options).items()
+    }

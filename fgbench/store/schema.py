@@ -1,0 +1,74 @@
+"""What a store holds. Each variable is declared here once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fgbench.model import Status
+
+FORMAT_VERSION = 1
+VERSION_KEY = "fgbench_format"
+
+#: A variable's dimensions are those of a model, and then these.
+MODEL: tuple[str, ...] = ()
+CELL = ("reduction", "algorithm")
+MARGINAL = (*CELL, "variable", "state")
+
+
+class Variable(NamedTuple):
+    long_name: str
+    dims: tuple[str, ...] = CELL
+    units: str | None = None
+    dtype: Any = np.float64
+    fill: Any = np.nan
+    notes: dict[str, Any] | None = None
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        units = {"units": self.units} if self.units else {}
+        return {"long_name": self.long_name, **units, **(self.notes or {})}
+
+
+_FLAGS = {
+    "flag_values": [int(status) for status in Status],
+    "flag_meanings": " ".join(status.name for status in Status),
+}
+
+VARIABLES = {
+    "log_z_exact": Variable("true log Z", MODEL, "nat"),
+    "reference": Variable("source of the truth", MODEL, dtype=str, fill=""),
+    "log_z": Variable("estimated log Z", units="nat"),
+    "log_z_error": Variable("estimated minus true log Z", units="nat"),
+    "marginal_error": Variable("mean total variation from the true marginals"),
+    "marginal_error_max": Variable("largest total variation from the true marginals"),
+    "iterations": Variable("iterations"),
+    "residual": Variable("residual at the last iteration"),
+    "seconds": Variable("time, as a share of the batch's", units="s"),
+    "batch_size": Variable("models in the batch that was timed"),
+    "marginals": Variable("estimated marginal probability", MARGINAL),
+    "reason": Variable("why there is no answer", dtype=str, fill=""),
+    "status": Variable("how the cell ended", dtype=np.int8, fill=0, notes=_FLAGS),
+}
+
+#: The statuses that `--retry` runs again.
+FAILURES = (Status.timeout, Status.out_of_memory, Status.failed)
+
+_MODELS_A_CHUNK = 4096
+
+
+def chunk_lengths(sizes: dict[str, int]) -> dict[str, int]:
+    """By dimension. A store may grow from one seed to a million, so chunks leave room."""
+    *parameters, seed, _, algorithm = sizes
+    lengths = {seed: min(max(sizes[seed], 64), _MODELS_A_CHUNK)}
+    room = _MODELS_A_CHUNK // lengths[seed]
+    for name in reversed(parameters):
+        lengths[name] = min(sizes[name], room)
+        room //= lengths[name]
+    lengths[algorithm] = min(max(sizes[algorithm], 4), 16)
+    return lengths | {"reduction": 1}
+
+
+def marginal_chunks(dims: tuple[str, ...], lengths: dict[str, int]) -> list[int]:
+    """A cell's marginals may be many, so a chunk has few cells."""
+    chunks = {"seed": 16, "algorithm": lengths["algorithm"], "variable": 256, "state": 4}
+    return [chunks.get(dim, 1) for dim in dims]

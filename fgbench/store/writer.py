@@ -1,0 +1,262 @@
+"""The one writer of a store. Each step leaves a store that opens, wherever a kill lands.
+
+- The root's zarr.json holds the consolidated metadata, and is replaced in one write. Readers and
+  resumed runs trust nothing else.
+- To grow: resize, write the labels, and replace the root last. Labels are only ever appended.
+- A cell's values are written before its status. To take a cell back, the status goes first.
+"""
+
+import json
+import math
+import platform
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.core.buffer import default_buffer_prototype
+from zarr.core.group import ConsolidatedMetadata
+from zarr.core.sync import sync
+
+from fgbench import __version__
+from fgbench.errors import InputError, TooLarge, within
+from fgbench.model import Ints
+from fgbench.store import schema
+from fgbench.store.labels import Labels, array_of, dims_of
+from fgbench.store.location import backend, is_remote, is_vacant, open_group
+from fgbench.store.lock import locked
+from fgbench.store.schema import VARIABLES
+from fgbench.workflow import MAX_CELLS, Workflow
+
+_FLUSH_SECONDS = 1.0
+_FLUSH_BYTES = 2**26
+
+
+@dataclass
+class Records:
+    """Values for some places. `places` has a row for each leading dimension of their variables."""
+
+    places: Ints
+    values: dict[str, np.ndarray]
+
+
+@contextmanager
+def writing(
+    location: str | Path, workflow: Workflow, redo: Iterable[str] = ()
+) -> Iterator["Writer"]:
+    """Create the store or fit the workflow into it. A refusal changes nothing."""
+    if not is_vacant(location):
+        open_group(location, read_only=True)  # no lock file beside what is not ours
+    with locked(location):
+        try:
+            yield Writer(location, workflow, redo)
+        except _WriteFailed as error:
+            raise InputError(
+                f"cannot write {location}: {error}. What was stored is safe; run again to go on"
+            ) from None
+
+
+class _WriteFailed(Exception):
+    pass
+
+
+@contextmanager
+def _storing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _WriteFailed(error.strerror or error) from None
+
+
+class Writer:
+    def __init__(self, location: str | Path, workflow: Workflow, redo: Iterable[str]):
+        self.location, self.store = location, backend(location, read_only=False)
+        self._waiting: list[Records] = []
+        self._waiting_bytes, self._due = 0, time.monotonic() + _FLUSH_SECONDS
+        self._run = uuid.uuid4().hex
+
+        fresh = is_vacant(location)
+        if fresh:
+            self._root: dict[str, Any] = {schema.VERSION_KEY: schema.FORMAT_VERSION, "runs": "[]"}
+            self.arrays: dict[str, zarr.Array] = {}
+            old = Labels.none(workflow)
+        else:
+            group = open_group(location, read_only=False)
+            self._root, old = group.attrs.asdict(), Labels.of(group)
+            self.arrays = {name: array_of(group, name) for name in group.array_keys()}
+        with within(location):
+            self.labels, redone = plan_growth(old, workflow, redo, "marginals" in self.arrays)
+
+        with _storing():
+            self._claim()
+            self._declare(workflow)
+            if fresh:
+                self._commit()  # the first write says that the folder is ours
+            self._forget(old, redone)
+            self._grow(old)
+        self.places = self.labels.places(workflow)
+
+    @property
+    def keeps_marginals(self) -> bool:
+        return "marginals" in self.arrays
+
+    def _declare(self, workflow: Workflow) -> None:
+        """Add the arrays that are missing, for now in memory and of length zero."""
+        axes = self.labels.axes
+        sizes = {dim: len(labels) for dim, labels in axes.items()}
+        lengths = schema.chunk_lengths(sizes)
+        if "status" in self.arrays:
+            lengths |= dict(zip(axes, self.arrays["status"].chunks, strict=True))
+
+        def add(name: str, dims: tuple[str, ...], chunks: list[int], **details: Any) -> None:
+            if name not in self.arrays:
+                draft = zarr.create_array(
+                    {}, shape=[0] * len(dims), chunks=tuple(chunks), dimension_names=dims, **details
+                )
+                path = zarr.storage.StorePath(self.store, name)
+                self.arrays[name] = zarr.Array(zarr.AsyncArray(draft.metadata, path))
+
+        for dim, labels in axes.items():
+            add(dim, (dim,), [2**16], dtype=type(labels[0]), attributes={"long_name": dim})
+        for name, variable in VARIABLES.items():
+            dims = (*list(axes)[:-2], *variable.dims)
+            chunks = [lengths.get(dim, 1) for dim in dims]
+            if name == "marginals":
+                if not workflow.settings.marginals:
+                    continue
+                chunks = schema.marginal_chunks(dims, lengths)
+            details = {"fill_value": variable.fill, "attributes": variable.attributes}
+            add(name, dims, chunks, dtype=variable.dtype, **details)
+
+    def _forget(self, old: Labels, redone: set[tuple[str, str]]) -> None:
+        for name in reversed(VARIABLES):
+            array = self.arrays.get(name)
+            for dim in {dim for dim, _ in redone} if array and array.size else ():
+                assert array is not None
+                if dim in dims_of(array):
+                    chosen = [k for k, label in enumerate(old.axes[dim]) if (dim, label) in redone]
+                    array.oindex[
+                        tuple(chosen if d == dim else slice(None) for d in dims_of(array))
+                    ] = VARIABLES[name].fill
+
+    def _grow(self, old: Labels) -> None:
+        if old == self.labels and all(a.shape[0] for a in self.arrays.values()):
+            return
+        sizes = {dim: len(labels) for dim, labels in self.labels.axes.items()}
+        for name, array in self.arrays.items():
+            self._resize(
+                name, [sizes.get(d, n) for d, n in zip(dims_of(array), array.shape, strict=True)]
+            )
+        for dim, labels in self.labels.axes.items():
+            known = len(old.axes[dim])
+            if len(labels) > known:
+                self.arrays[dim][known:] = np.array(labels[known:], self.arrays[dim].dtype)
+            if self.labels.definitions[dim]:
+                self.arrays[dim].attrs["definitions"] = json.dumps(self.labels.definitions[dim])
+        self._commit()
+
+    def _resize(self, name: str, shape: list[int]) -> None:
+        sync(self.arrays[name].async_array.resize(tuple(shape), delete_outside_chunks=False))
+
+    def _commit(self) -> None:
+        members = ConsolidatedMetadata({name: a.metadata for name, a in self.arrays.items()})
+        root = replace(zarr.group().metadata, attributes=self._root, consolidated_metadata=members)
+        for key, value in root.to_buffer_dict(default_buffer_prototype()).items():
+            sync(self.store.set(key, value))
+
+    def _claim(self) -> None:
+        """Object storage has no locks. The newest writer signs the store, and the others stop."""
+        if is_remote(self.location):
+            self._root["writer"] = self._run
+            if self.arrays:
+                self._commit()
+
+    def _check_claim(self) -> None:
+        if is_remote(self.location):
+            if open_group(self.location, read_only=True).attrs["writer"] != self._run:
+                raise InputError(f"{self.location}: another run has taken over this store")
+
+    def record_run(self, workflow: Workflow, details: dict[str, Any]) -> None:
+        packages = ("numpy", "numba", "scipy", "networkx", "xarray", "zarr", "distributed")
+        versions = {"fgbench": __version__, "python": platform.python_version()}
+        runs = json.loads(self._root["runs"])
+        if not runs or runs[-1]["id"] != self._run:
+            started = datetime.now(UTC).isoformat(timespec="seconds")
+            versions |= {package: version(package) for package in packages}
+            runs.append({"id": self._run, "started": started, "versions": versions})
+        runs[-1] |= {"workflow": workflow.document, **details}
+        self._root |= {"name": workflow.name, "workflow": json.dumps(workflow.document)}
+        self._root["runs"] = json.dumps(runs)
+        with _storing():
+            self._check_claim()
+            self._commit()
+
+    def add(self, records: Iterable[Records]) -> None:
+        for part in records:
+            self._waiting.append(part)
+            self._waiting_bytes += sum(values.nbytes for values in part.values.values())
+        if self._waiting_bytes > _FLUSH_BYTES or time.monotonic() > self._due:
+            self.flush()
+
+    def flush(self) -> None:
+        started = time.monotonic()
+        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        with _storing():
+            if waiting:
+                self._check_claim()
+            for name in VARIABLES:
+                parts = [
+                    (part.places, part.values[name]) for part in waiting if name in part.values
+                ]
+                if name == "marginals":
+                    for part in parts:
+                        self._write_marginals(*part)
+                elif parts:
+                    places, values = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
+                    self.arrays[name].vindex[tuple(places)] = values.astype(self.arrays[name].dtype)
+        # Where writing is slow, it is done less often.
+        self._due = time.monotonic() + max(_FLUSH_SECONDS, 10 * (time.monotonic() - started))
+
+    def _write_marginals(self, places: Ints, values: np.ndarray) -> None:
+        """`values` is by cell, variable and state."""
+        array = self.arrays["marginals"]
+        if any(np.greater(values.shape[1:], array.shape[-2:])):
+            larger = np.maximum(values.shape[1:], array.shape[-2:]).tolist()
+            self._resize("marginals", [*array.shape[:-2], *larger])
+            self._commit()
+        chunks = places // np.array(array.chunks[:-2])[:, None]
+        _, groups = np.unique(chunks, axis=1, return_inverse=True)
+        for group in range(groups.max() + 1):
+            inside = places[:, groups == group]
+            low, high = inside.min(axis=1), inside.max(axis=1) + 1
+            box = (*map(slice, low, high), *map(slice, values.shape[1:]))
+            block = np.asarray(array[box])
+            block[tuple(inside - low[:, None])] = values[groups == group]
+            array[box] = block
+
+
+def plan_growth(
+    old: Labels, workflow: Workflow, redo: Iterable[str], has_marginals: bool
+) -> tuple[Labels, set[tuple[str, str]]]:
+    """The labels after the workflow is fitted in, and those whose cells must be thrown away."""
+    for dim in workflow.models.axes.keys() & {*VARIABLES, *schema.MARGINAL}:
+        raise InputError(f"{dim} is a name that stores use, so a parameter cannot have it")
+    labels, redone = old.extended(workflow), old.named(workflow, redo)
+    old.check_meanings(workflow, redone)
+    cells = math.prod(map(len, labels.axes.values()))
+    if cells > MAX_CELLS:
+        raise TooLarge(f"it would grow to {cells:,} cells; the limit is {MAX_CELLS:,}")
+    kept = set(old.axes["algorithm"]) & set(workflow.axes["algorithm"])
+    kept -= {label for dim, label in redone if dim == "algorithm"}
+    if workflow.settings.marginals and not has_marginals and kept:
+        raise InputError(
+            "its cells were computed without marginals. To compute them again, add --redo all"
+        )
+    return labels, redone
