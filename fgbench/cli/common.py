@@ -26,12 +26,14 @@ def typed(text: str) -> Any:
     return text
 
 
-def pairs(words: Iterable[str]) -> dict[str, Any]:
+def pairs(words: Iterable[str], reserved: Sequence[str] = ()) -> dict[str, Any]:
     values = {}
     for word in words:
         key, equals, text = (part.strip() for part in word.partition("="))
         if not (key and equals):
             raise InputError(f"{word!r} is not of the form key=value")
+        if key in reserved:
+            raise InputError(f"unknown key {key!r}")
         if key in values:
             raise InputError(f"{key} is given twice")
         values[key] = typed(text)

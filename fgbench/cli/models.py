@@ -47,7 +47,9 @@ def infer(
         raise InputError("give only one of --evidence and --no-evidence")
     read = formats.read(model, evidence or not no_evidence)
     with within(model), redirect_stdout(sys.stderr):
-        result = inference.infer(read, algorithm, **{"seed": seed} | pairs(options))
+        result = inference.infer(
+            read, algorithm, **{"seed": seed} | pairs(options, ("model", "algorithm"))
+        )
     for path, answer, what in [(pr, result.log_z, "log Z"), (mar, result.marginals, "marginals")]:
         if path and answer is None:
             raise InputError(f"{algorithm} gives no {what} to write to {path}")
@@ -92,4 +94,6 @@ def generate(family: str, parameters: tuple[str, ...], seed: int, output: Path) 
     """Write one model of a family."""
     from fgbench import families, formats
 
-    formats.write(families.generate(family, **{"seed": seed} | pairs(parameters)), output)
+    formats.write(
+        families.generate(family, **{"seed": seed} | pairs(parameters, ("family",))), output
+    )

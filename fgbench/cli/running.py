@@ -65,7 +65,9 @@ def run(
 def print_summary(summary: "Summary") -> None:
     from fgbench.model import Status
 
-    statuses = [s for s in [*Status][1:] + [Status.pending] if s == Status.ok or summary.total(s)]
+    statuses = [
+        s for s in sorted(Status, key=lambda s: not s) if s == Status.ok or summary.total(s)
+    ]
     reduced = summary.reductions != ["none"]
     rows = [
         [

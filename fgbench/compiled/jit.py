@@ -35,7 +35,8 @@ def cache_folder() -> Path | None:
         sources_digest("compiled", "inference"),
         llvmlite.binding.get_host_cpu_name(),
     )
-    name = f"{sources}-{processor}-numba{numba.__version__}{'-checked' * bool(numba.config.BOUNDSCHECK)}"
+    checked = "-checked" * bool(numba.config.BOUNDSCHECK)
+    name = f"{sources}-{processor}-numba{numba.__version__}{checked}"
     root = os.environ.get("FGBENCH_CACHE") or platformdirs.user_cache_dir("fgbench")
     folder = Path(root) / name
     try:

@@ -172,6 +172,6 @@ class Numbers:
             factor = structure.factor_of(np.arange(structure.n_entries)[entries][bad])
             self.fail(
                 places[bad],
-                f"factor {factor} holds {values[bad]:g}, but weights must be finite and not negative",
+                f"factor {factor} holds {values[bad]:g}, but a weight is finite and not negative",
             )
         return Model.from_flat(structure, flat, log=bool(exact))

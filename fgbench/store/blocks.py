@@ -1,4 +1,4 @@
-"""A workflow's cells within a store, chunk by chunk, so that memory does not grow with the store."""
+"""A workflow's cells within a store, chunk by chunk, so that memory stays bounded."""
 
 from collections.abc import Iterator
 from itertools import product

@@ -179,9 +179,10 @@ class Writer:
                 self._commit()
 
     def _check_claim(self) -> None:
-        if is_remote(self.location):
-            if open_group(self.location, read_only=True).attrs["writer"] != self._run:
-                raise InputError(f"{self.location}: another run has taken over this store")
+        if is_remote(self.location) and (
+            open_group(self.location, read_only=True).attrs["writer"] != self._run
+        ):
+            raise InputError(f"{self.location}: another run has taken over this store")
 
     def record_run(self, workflow: Workflow, details: dict[str, Any]) -> None:
         packages = ("numpy", "numba", "scipy", "networkx", "xarray", "zarr", "distributed")

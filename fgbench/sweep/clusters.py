@@ -78,7 +78,7 @@ def local(workers: int | None, most_useful: int) -> Iterator[Workers]:
                 dashboard_address=LOOPBACK_HTTP,
                 worker_dashboard_address=LOOPBACK_HTTP,
                 scheduler_kwargs={"dashboard": False},
-                memory_limit=0,  # the memory is in the workers' children, which have their own limits
+                memory_limit=0,  # the work is in their children, which have their own limits
                 local_directory=scratch,
                 silence_logs=logging.CRITICAL,
             )

@@ -146,20 +146,23 @@ def _compute(
     pending = pending_cells(writer.arrays["status"], writer.places, retry)
     dispatcher = Dispatcher(pending, models, LANES if known and workflow.settings.batch else 1)
     writer.record_run(workflow, {})
-    with _catching_signals() as caught, progress_bar(shown) as advance:
-        with where.connect(models) as workers:
-            feeder, started = Feeder(workflow, writer, dispatcher, workers), time.monotonic()
-            with closing(feeder.feed()) as steps:
-                try:
-                    for cells, threads in steps:
-                        advance(cells, threads)
-                        if caught:
-                            break
-                finally:
-                    if len(caught) < 2:  # a second signal may have cut into a write
-                        writer.flush()
-            cost = {"tasks": feeder.tasks, "worker_seconds": feeder.worked}
-            writer.record_run(workflow, cost | {"seconds": time.monotonic() - started})
+    with (
+        _catching_signals() as caught,
+        progress_bar(shown) as advance,
+        where.connect(models) as workers,
+    ):
+        feeder, started = Feeder(workflow, writer, dispatcher, workers), time.monotonic()
+        with closing(feeder.feed()) as steps:
+            try:
+                for cells, threads in steps:
+                    advance(cells, threads)
+                    if caught:
+                        break
+            finally:
+                if len(caught) < 2:  # a second signal may have cut into a write
+                    writer.flush()
+        cost = {"tasks": feeder.tasks, "worker_seconds": feeder.worked}
+        writer.record_run(workflow, cost | {"seconds": time.monotonic() - started})
     if caught:
         raise Interrupted(caught[0])
 

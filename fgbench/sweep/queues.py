@@ -58,7 +58,7 @@ def read_profile(path: Path) -> tuple[Profile, dict[str, Any]]:
     with within(path):
         table, ours = read_toml(path), options.fields(Profile)
         system = options.check(Profile, "system", table.get("system", "slurm"))
-        jobs = (Job, _cluster_class(system).job_cls)
+        jobs = (Job, cluster_class(system).job_cls)
         theirs = {name for job in jobs for name in inspect.signature(job.__init__).parameters}
         known = [*ours, *sorted(theirs - _OURS - {"base_class_kwargs", *ours})]
         for key in table.keys() - known:
@@ -67,7 +67,7 @@ def read_profile(path: Path) -> tuple[Profile, dict[str, Any]]:
     return profile, {key: table[key] for key in table if key not in ours}
 
 
-def _cluster_class(system: str) -> Any:
+def cluster_class(system: str) -> Any:
     return getattr(dask_jobqueue, f"{system.upper()}Cluster")
 
 
@@ -81,7 +81,7 @@ def cluster_options(profile: Profile, extra: dict[str, Any], private: Path) -> d
     worker += ["--host", profile.host] if profile.host in ("127.0.0.1", "localhost") else []
     ended = f"touch {shlex.quote(str(private))}/ended-$$-$RANDOM 2>/dev/null"
 
-    class QuotedJob(_cluster_class(profile.system).job_cls):  # type: ignore[misc]
+    class QuotedJob(cluster_class(profile.system).job_cls):  # type: ignore[misc]
         """dask-jobqueue joins the worker's arguments without quoting them."""
 
         def __init__(self, *args: Any, security: Any, worker_extra_args: list[str], **rest: Any):
@@ -134,7 +134,7 @@ def queued(path: Path) -> Iterator[Workers]:
         try:
             folder = tempfile.TemporaryDirectory(prefix=".fgbench-keys-", dir=Path.cwd())
             private = Path(stack.enter_context(folder))
-            cluster = _cluster_class(profile.system)(**cluster_options(profile, extra, private))
+            cluster = cluster_class(profile.system)(**cluster_options(profile, extra, private))
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
             cluster.scale(jobs=1)

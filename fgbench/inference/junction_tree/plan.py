@@ -1,8 +1,8 @@
-"""An elimination order as a list of products of two tensors, whose cost is known before any is made.
+"""An elimination order as a list of products of two tensors, with their cost known in advance.
 
-The first tensors are the factors, the priors and the number 1; each step adds one. A bucket's tensors are
-multiplied smallest first, and the last product sums the variable out, so that the table of a
-clique is never built.
+The first tensors are the factors, the priors and the number 1; each step adds one. A bucket's
+tensors are multiplied smallest first, and the last product sums the variable out, so that the
+table of a clique is never built.
 """
 
 from typing import NamedTuple

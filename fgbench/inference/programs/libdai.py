@@ -24,8 +24,8 @@ _UNIFORM = "MF[tol=1,maxiter=0,init=UNIFORM,updates=NAIVE]"
 
 
 class LibDai(Program, frozen=True, kw_only=True):
-    algorithm: Annotated[
-        str, Meta(description="as testdai takes it, with all of its properties")
+    run: Annotated[
+        str, Meta(description="the algorithm as testdai takes it, with all its properties")
     ] = "BP[updates=SEQFIX,logdomain=0,tol=1e-9,maxiter=10000]"
 
 
@@ -43,7 +43,7 @@ def _run(model: Model, seed: int, options: LibDai, folder: Path) -> Result:
     formats.write(model, folder / "model.fg")
     first, anchor = _anchor(model)
     arguments = ["--filename", "model.fg", "--marginals", "VAR"]
-    lines = call(options, [*arguments, "--methods", first, options.algorithm], folder).splitlines()
+    lines = call(options, [*arguments, "--methods", first, options.run], folder).splitlines()
     rows = [number for number, line in enumerate(lines) if line and not line.startswith("#")]
     if len(rows) != 2 or lines[rows[1]].count("\t") < 9:
         raise InputError("the program did not print the table that testdai prints")
@@ -55,7 +55,7 @@ def _run(model: Model, seed: int, options: LibDai, folder: Path) -> Result:
         if (found := re.fullmatch(r"# \(\{x\d+\}, \((.*)\)\)", line))
     ]
     residual = None if change == "N/A" else float(change)
-    tolerance = re.search(r"[\[,]tol=([^,\]]+)[^\[]*$", options.algorithm)
+    tolerance = re.search(r"[\[,]tol=([^,\]]+)[^\[]*$", options.run)
     # testdai shows any change below 1e-9 as 1e-9.
     limit = max(float(tolerance[1]), 1e-9) if tolerance else np.inf
     return Result(

@@ -1,0 +1,112 @@
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+from oracles import brute_force
+
+import fgbench
+
+
+def test_generate_then_infer(cli, tmp_path):
+    assert cli("generate", "grid", "size=3", "field=.5", "--seed", 4, "-o", "m.fg").exit_code == 0
+    (tmp_path / "m.fg.evid").write_text("1 2 1")
+    log_z, marginal = brute_force(fgbench.generate("grid", size=3, field=0.5, seed=4).given({2: 1}))
+
+    done = cli("infer", "m.fg", "--json", "--pr", "m.PR", "--mar", "m.MAR")
+    answer = json.loads(done.stdout)
+    assert "Using the evidence in m.fg.evid" in done.stderr
+    assert {"status", "log_z", "marginals", "iterations", "seconds"} <= answer.keys()
+    assert (answer["status"], answer["marginals"][2]) == ("ok", [0, 1])
+    assert answer["log_z"] == pytest.approx(log_z)
+    assert answer["marginals"][0] == pytest.approx(marginal(0))
+    assert float((tmp_path / "m.PR").read_text().split()[1]) == pytest.approx(log_z / math.log(10))
+    assert fgbench.formats.read_mar("m.MAR")[0].tolist() == answer["marginals"][0]
+    assert json.loads(cli("infer", "m.fg", "--no-evidence", "--json").stdout)["log_z"] > log_z
+
+    short = cli("infer", "m.fg", "-a", "bp", "-O", "max_iterations=1")
+    assert "not_converged" in short.stdout
+    assert "did not converge" in short.stderr
+
+
+def test_what_a_plugin_prints_stays_out_of_the_json(cli, tmp_path):
+    (tmp_path / "chatty.py").write_text(
+        "import fgbench\ndef solve(model, n=0):\n    print('hello')\n    return fgbench.Result(iterations=n)"
+    )
+    cli("generate", "cycle", "size=3", "-o", "m.uai")
+    answer = json.loads(cli("infer", "m.uai", "-a", "chatty:solve", "-O", "n=4", "--json").stdout)
+    assert (answer["log_z"], answer["marginals"], answer["iterations"]) == (None, None, 4)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("infer missing.uai", "missing.uai: No such file"),
+        ("infer m.uai -a pb", "unknown algorithm 'pb'"),
+        ("infer m.uai -a bp -O dampin=0.5", "Did you mean 'damping'"),
+        ("infer m.uai -O damping", "not of the form key=value"),
+        ("infer m.uai -O model=1", "unknown key 'model'"),
+        ("infer m.uai -a onsager --pr out.PR", "m.uai: onsager: the model is not a torus"),
+        ("infer m.uai --mar out.MAR", "m.uai: exact: the junction tree has width"),
+        ("infer m.uai -a bp --pr no/out.PR", "cannot write no/out.PR"),
+        ("generate grid size=0 -o out.uai", "size = 0"),
+        ("generate grid size=3 family=tree -o out.uai", "unknown key 'family'"),
+        ("generate grid size=3 -o out.txt", "must end in .uai or .fg"),
+        ("run bethe-gird", "Did you mean 'bethe-grid'"),
+        ("run bethe-grid --workers 0", "workers must be"),
+        ("run bethe-grid --workers 1 --scheduler x:1", "only one of"),
+        ("run bethe-grid -o m.uai", "not a fgbench store"),
+        ("info nothing.zarr", "no store here"),
+        ("list bpp", "Did you mean 'bp'"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_no_output(cli, tmp_path, words, message):
+    fgbench.write(fgbench.generate("grid", size=35, coupling=0.1, field=0.1), "m.uai")
+    done = cli(*words.split())
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert message in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["m.uai"]
+
+
+def test_dry_run(cli, tmp_path):
+    assert "8,000 cells, 8,000 to compute" in cli("run", "bethe-grid", "--dry-run").stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_run_counts_statuses_shows_the_first_failure_and_exits_with_1(cli, tmp_path):
+    (tmp_path / "broken.py").write_text("def solve(model): raise KeyError('[red]oops')")
+    (tmp_path / "w.toml").write_text(
+        'seeds = 3\nalgorithms = ["bp", { name = "[bold]x", method = "broken:solve" }]\n'
+        'model = { family = "tree", size = 4 }'
+    )
+    done = cli("run", "w.toml")
+    rows = [line.split()[:3] for line in done.stdout.splitlines()]
+    assert done.exit_code == 1
+    assert ["bp", "3", "0"] in rows and ["[bold]x", "0", "3"] in rows
+    assert "KeyError: '[red]oops'" in done.stdout
+    assert "0 computed in this run" in cli("run", "w.toml").stdout
+    described = cli("info", "w.zarr").stdout
+    assert "finished 6" in described and "First failure" in described
+
+
+def test_info_and_list(cli):
+    cli("generate", "grid", "size=3", "-o", "m.uai")
+    facts = dict(line.split(maxsplit=1) for line in cli("info", "m.uai").stdout.splitlines())
+    assert (facts["variables"], facts["factors"], facts["width"]) == ("9", "21", "3")
+    listed = cli("list").stdout
+    assert all(name in listed for name in ("bethe-torus", "higher-order", "junction-tree"))
+    assert "sequential, random, parallel, residual" in cli("list", "bp").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "unwanted"),
+    [("--help", "numpy numba"), ("infer m.uai", "dask distributed xarray zarr networkx rich")],
+)
+def test_commands_import_only_what_they_need(tmp_path, words, unwanted):
+    fgbench.write(fgbench.generate("cycle", size=3), tmp_path / "m.uai")
+    command = [sys.executable, "-X", "importtime", "-m", "fgbench", *words.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & set(unwanted.split())

@@ -1,0 +1,141 @@
+import math
+import sys
+
+import numpy as np
+import pytest
+from oracles import assert_exact, brute_force
+
+import fgbench
+from fgbench import InputError, Model, ModelBatch, Result, generate, infer
+from fgbench.testing import check_algorithm
+
+MODEL = Model([2, 3], [((1, 0), np.arange(6.0))])
+
+
+def summing(model, *, rng):
+    log_z, marginal = brute_force(model)
+    return Result(log_z=log_z, marginals=[marginal(i) for i in range(len(model.cardinalities))])
+
+
+def test_evidence_is_taken_care_of():
+    model = Model([2, 3, 1], [((1, 0), np.arange(6.0)), ((), 5), ((2,), [2])], {0: 1})
+    assert_exact(infer(model, summing), model)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (None, "NoneType, not a fgbench.Result"),
+        (Result(log_z=math.nan), "log_z = nan"),
+        (Result(log_z=math.inf), "log_z = inf"),
+        (Result(log_z="1"), "log_z = '1'"),
+        (Result(log_z=1j), "log_z = 1j"),
+        (Result(converged="no"), "converged = 'no'"),
+        (Result(marginals=[[0.5, 0.5]]), "1 marginals for 2 variables"),
+        (Result(marginals=[[1, 0, 0], [1, 0]]), r"shape \(3,\) for variable 0"),
+        (Result(marginals=[[1, 1], [1, 0, 0]]), "variable 0, which is not a distribution"),
+        (Result(marginals=[[1, 0], [2, -1, 0]]), "variable 1, which is not a distribution"),
+        (Result(marginals=[[1, 0], [np.nan, 1, 0]]), "variable 1, which is not a distribution"),
+        (Result(marginals=3), "not an array of numbers"),
+    ],
+)
+def test_nonsense_is_never_an_answer(answer, cause):
+    with pytest.raises(InputError, match=f"it returned .*{cause}"):
+        infer(MODEL, lambda model: answer)
+
+
+def test_options_come_from_the_signature():
+    def solve(model, *, rng, scale, shift=1.0):
+        return Result(log_z=scale * rng.random() + shift, converged=False)
+
+    result = infer(MODEL, solve, scale=2, seed=7)
+    assert (result.status, result.marginals) == ("not_converged", None)
+    assert result.log_z == 2 * np.random.default_rng(7).random() + 1
+    with pytest.raises(InputError, match="scale is missing"):
+        infer(MODEL, solve)
+    with pytest.raises(InputError, match="Did you mean 'shift'"):
+        infer(MODEL, solve, scale=1, shfit=2)
+
+
+def test_a_plugin_can_take_whole_batches():
+    @fgbench.batched
+    def solve(batch, *, rngs):
+        return [Result(log_z=len(batch) + len(rngs) + row[0]) for row in batch.log_values]
+
+    batch = ModelBatch.stack(Model([2], [((0,), [k, 0])], log=True) for k in range(3))
+    assert infer(batch, solve).log_z.tolist() == [6, 7, 8]
+
+
+def test_check_algorithm_passes_the_right_and_names_the_wrong():
+    check_algorithm(summing)
+    check_algorithm("bp", exact="trees")
+    check_algorithm("mean-field", exact=False, bound="lower")
+
+    def sorts_scopes(model):
+        shaped = [(sorted(scope), table.ravel()) for scope, table in model.factors]
+        return summing(Model(model.cardinalities, shaped), rng=None)
+
+    with pytest.raises(AssertionError, match="scopes that are not sorted: it is off"):
+        check_algorithm(sorts_scopes)
+    with pytest.raises(AssertionError, match="a complete graph: it is off"):
+        check_algorithm("bp")
+    with pytest.raises(AssertionError, match="no upper bound"):
+        check_algorithm("mean-field", exact=False, bound="upper")
+    with pytest.raises(AssertionError, match="two runs with one seed differ"):
+        check_algorithm(lambda model: Result(log_z=np.random.default_rng().random()), exact=False)
+
+
+def test_entry_points(tmp_path, monkeypatch):
+    (tmp_path / "pointed.py").write_text(
+        "import fgbench\n"
+        "def solve(model): return fgbench.Result(log_z=len(model.cardinalities))\n"
+        "def family(n): return fgbench.Model([2] * n, [])\n"
+    )
+    info = tmp_path / "pointed-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: pointed\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[fgbench.algorithms]\ncount = pointed:solve\n[fgbench.families]\nbare = pointed:family\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert infer(generate("bare", n=4), "count").log_z == 4
+    assert fgbench.catalogue()["algorithm"]["count"] == "pointed:solve"
+
+
+SOLVER = """
+import math, pathlib, sys
+import fgbench
+model, evidence, query, task = sys.argv[1:5]
+assert pathlib.Path(evidence).read_text().split() == ["0"] and sys.argv[5:] == ["a b; $(c)"]
+read = fgbench.read(model)
+table = read.factors[0].table
+answer = math.log10(table.sum()) if task == "PR" else "2 " + " ".join(
+    f"{len(p)} " + " ".join(f"{x:.6f}" for x in p / p.sum()) for p in (table.sum(0), table.sum(1))
+)
+early = "0" if task == "PR" else "2 2 1 0 3 1 0 0"
+pathlib.Path(f"{pathlib.Path(model).name}.{task}").write_text(f"{task}\\n{early}\\n-BEGIN-\\n{answer}")
+"""
+
+
+def test_a_uai_solver_gets_its_arguments_as_they_are_and_its_last_answer_counts(tmp_path):
+    (tmp_path / "solver.py").write_text(SOLVER)
+    arguments = [str(tmp_path / "solver.py"), "{model}", "{evidence}", "{query}", "{task}"]
+    result = infer(MODEL, "uai-solver", program=sys.executable, arguments=[*arguments, "a b; $(c)"])
+    assert_exact(result, MODEL, tolerance=1e-6)
+    with pytest.raises(InputError, match=r"(?s)ended with status 1.*AssertionError"):
+        infer(MODEL, "uai-solver", program=sys.executable, arguments=arguments)
+    with pytest.raises(InputError, match=r"neither wrote model\.uai\.PR"):
+        infer(MODEL, "uai-solver", program=sys.executable, arguments=["-c", "pass"])
+    with pytest.raises(InputError, match="no such program"):
+        infer(MODEL, "uai-solver", program="./missing")
+
+
+@pytest.mark.parametrize("size", [4, 30])
+def test_libdai_through_testdai(testdai, size):
+    model = generate("grid", size=size, interaction="mixed", coupling=0.3, field=0.3)
+    theirs, ours = infer(model, "libdai", program=str(testdai)), infer(model, "bp")
+    assert theirs.converged
+    assert theirs.log_z == pytest.approx(ours.log_z, abs=1e-6 if size == 4 else 0.05)
+    np.testing.assert_allclose(np.hstack(theirs.marginals), np.hstack(ours.marginals), atol=1e-4)
+    short = "BP[updates=SEQFIX,logdomain=0,tol=1e-9,maxiter=2]"
+    assert not infer(model, "libdai", program=str(testdai), run=short).converged
