@@ -25,7 +25,7 @@ def awkward_models() -> Iterator[tuple[str, Model, bool]]:
 
     chain = random([2, 2, 2], (0,), (0, 1), (1, 2))
     scaled = [(scope, table * 1e150) for scope, table in chain.factors]
-    zeros = [((0,), [0, 1]), ((0, 1), [[1, 2], [0, 3]]), ((1, 2), [[1, 0], [2, 5]])]
+    zeros: Any = [((0,), [0, 1]), ((0, 1), [[1, 2], [0, 3]]), ((1, 2), [[1, 0], [2, 5]])]
     yield "one variable", random([3], (0,)), True
     yield "a chain with tables that are not symmetric", chain, True
     yield "scopes that are not sorted", random([2, 2, 2], (1, 0), (2, 1), (2,)), True

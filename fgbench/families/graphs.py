@@ -1,5 +1,7 @@
 """The graphs under the families, each as an array with a row of variables for each interaction."""
 
+from typing import Any
+
 import numpy as np
 
 from fgbench.families.base import structure_stream
@@ -43,8 +45,8 @@ def complete(size: int) -> Ints:
     return np.stack(np.triu_indices(size, 1), axis=1)
 
 
-def _edges(graph: object) -> Ints:
-    edges = np.sort(np.array(list(graph.edges), int).reshape(-1, 2))  # type: ignore[attr-defined]
+def _edges(graph: Any) -> Ints:
+    edges = np.sort(np.array(list(graph.edges), np.int64).reshape(-1, 2))
     return np.unique(edges, axis=0)
 
 

@@ -1,6 +1,6 @@
 """How models enter the lanes of a kernel, and how their answers leave."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def store_group(lanes: Lanes, rows: Rows, first: int) -> None:
         store_answer(lanes, lane, rows, first + lane)
 
 
-def completed(result: BatchResult, status: object = Status.ok) -> BatchResult:
+def completed(result: BatchResult, status: Any = Status.ok) -> BatchResult:
     """Set the status of what a kernel stored; a row with a NaN is `failed`.
 
     Kernels leave out the marginals of the factors on one variable, which are added here.

@@ -38,7 +38,7 @@ def solve(job: Job, algorithm: Algorithm, options: Any) -> BatchResult:
         tops = np.maximum.reduceat(free.batch.log_values, free.structure.table_start[:-1], axis=1)
         result = free.by_kind(tops.min(axis=1, initial=0) + conditioned.offset > -np.inf, run)
         for row in np.flatnonzero(result.reason == ZERO_PARTITION):
-            result.reason[row] = _why_zero(job, row)
+            result.reason[row] = _why_zero(job, int(row))
     result.seconds[np.isnan(result.seconds)] = (clock.now() - started) / len(job)
     return conditioned.restore(result, job.factors)
 

@@ -16,4 +16,4 @@ def random_bits(seed: int, counter: int) -> np.uint64:
 @helper
 def uniform(seed: int, counter: int) -> float:
     """In [0, 1)."""
-    return np.int64(random_bits(seed, counter) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(random_bits(seed, counter) >> np.uint64(11)) * 2.0**-53

@@ -51,11 +51,11 @@ class Sources:
             PathFinder.invalidate_caches()  # written within the resolution of the folder's time
             spec = PathFinder.find_spec(top, [str(folder)])
         spec = spec or find_spec(top)
-        places = spec and (list(spec.submodule_search_locations or []) or [spec.origin])
-        if not places or not Path(str(places[0])).exists():
+        places = spec and (list(spec.submodule_search_locations or []) or [str(spec.origin)])
+        if not places or not Path(places[0]).exists():
             where = f"in {folder} or " if folder else ""
             raise InputError(f"there is no module {top!r} {where}among the installed packages")
-        home = Path(str(places[0])).absolute()
+        home = Path(places[0]).absolute()
         if is_installed(home) or home.suffix not in ("", ".py"):
             files = [home] if home.is_file() else [*home.rglob("*.py"), *home.rglob("*.so")]
             contents = ((str(file.relative_to(home)), file.read_bytes()) for file in files)
@@ -81,6 +81,9 @@ class Sources:
             if name not in _IMPORTER.modules and Path(theirs).resolve() != Path(file).resolve():
                 raise InputError(f"{file} has the name of the module {theirs}; rename it")
             sys.modules.pop(name, None)
+            # A folder without __init__.py still holds the old module as an attribute.
+            parent, _, child = name.rpartition(".")
+            getattr(sys.modules.get(parent), "__dict__", {}).pop(child, None)
         _IMPORTER.modules.update(ours)
 
 
@@ -120,7 +123,7 @@ def _imports(source: bytes, path: Path, package: str) -> Iterator[str]:
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-class _Importer(MetaPathFinder, SourceLoader):
+class _Importer(MetaPathFinder, SourceLoader):  # type: ignore[misc]
     def __init__(self) -> None:
         self.modules: dict[str, tuple[str, bytes]] = {}
 

@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -136,15 +137,12 @@ class Writer:
             add(name, dims, chunks, dtype=variable.dtype, **details)
 
     def _forget(self, old: Labels, redone: set[tuple[str, str]]) -> None:
-        for name in reversed(VARIABLES):
-            array = self.arrays.get(name)
-            for dim in {dim for dim, _ in redone} if array and array.size else ():
-                assert array is not None
-                if dim in dims_of(array):
-                    chosen = [k for k, label in enumerate(old.axes[dim]) if (dim, label) in redone]
-                    array.oindex[
-                        tuple(chosen if d == dim else slice(None) for d in dims_of(array))
-                    ] = VARIABLES[name].fill
+        arrays = [(self.arrays[name], VARIABLES[name]) for name in VARIABLES if name in self.arrays]
+        for (array, variable), dim in product(reversed(arrays), {dim for dim, _ in redone}):
+            if array.size and dim in dims_of(array):
+                chosen = np.flatnonzero([(dim, label) in redone for label in old.axes[dim]])
+                selection: Any = tuple(chosen if d == dim else slice(None) for d in dims_of(array))
+                array.oindex[selection] = variable.fill
 
     def _grow(self, old: Labels) -> None:
         if old == self.labels and all(a.shape[0] for a in self.arrays.values()):

@@ -4,7 +4,7 @@ import pickle
 import queue
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
@@ -64,7 +64,7 @@ class Feeder:
         #: The seconds that workers spent in tasks, and the number of tasks.
         self.worked, self.tasks = 0.0, 0
 
-    def feed(self) -> Iterator[tuple[int, int]]:
+    def feed(self) -> Generator[tuple[int, int]]:
         """Yields the cells just finished and the workers' threads, several times a second."""
         # A task's result, unlike scattered data, comes back when its worker is lost.
         self._shared = self.client.submit(bytes, cloudpickle.dumps(self.orders), pure=False)
@@ -135,7 +135,7 @@ class Feeder:
             extra = [np.full(len(rows), at[k]) for at, k in zip(stored, entries, strict=False)]
             records.append(Records(np.vstack((work.places[:, rows], *extra)), values))
             if "status" in values:
-                left[rows, *entries] = False
+                left[rows, entries[0], entries[1]] = False
         self.writer.add(records)
 
         done = int(work.cells.sum() - left.sum())

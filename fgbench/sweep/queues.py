@@ -13,6 +13,7 @@ import dask
 import dask_jobqueue
 from dask_jobqueue.core import Job
 from distributed import Adaptive, Client
+from distributed.deploy import ProcessInterface
 from msgspec import Meta
 
 from fgbench import options
@@ -46,11 +47,34 @@ class _Replacing(Adaptive):
 
     async def adapt(self) -> None:
         await super().adapt()
-        if (
-            self.state == "running"
-            and self.cluster.workers.keys() != self.cluster.worker_spec.keys()
-        ):
-            await self.cluster
+        cluster: Any = self.cluster
+        if self.state == "running" and cluster.workers.keys() != cluster.worker_spec.keys():
+            await cluster
+
+
+class _CarefulJob(Job):
+    """What we add to each of dask-jobqueue's job classes."""
+
+    refusal = ""
+
+    def __init__(self, *args: Any, security: Any, worker_extra_args: list[str], **rest: Any):
+        """The library joins the worker's arguments without quoting them."""
+        keys, words = security.get_tls_config_for_role("worker"), list(worker_extra_args)
+        for key in ("ca_file", "cert", "key"):
+            words += [f"--tls-{key.replace('_', '-')}", keys[key]]
+        super().__init__(*args, worker_extra_args=[shlex.quote(str(w)) for w in words], **rest)
+
+    async def start(self) -> None:
+        """An error here would only be logged, and the run would wait for ever."""
+        try:
+            await super().start()
+        except (OSError, RuntimeError, ValueError) as error:
+            self.refusal = str(error).rpartition("stderr:")[2].strip()
+            await ProcessInterface.start(self)
+
+    async def close(self) -> None:
+        await super().close()
+        await ProcessInterface.close(self)
 
 
 def read_profile(path: Path) -> tuple[Profile, dict[str, Any]]:
@@ -81,23 +105,10 @@ def cluster_options(profile: Profile, extra: dict[str, Any], private: Path) -> d
     worker += ["--host", profile.host] if profile.host in ("127.0.0.1", "localhost") else []
     ended = f"touch {shlex.quote(str(private))}/ended-$$-$RANDOM 2>/dev/null"
 
-    class QuotedJob(cluster_class(profile.system).job_cls):  # type: ignore[misc]
-        """dask-jobqueue joins the worker's arguments without quoting them."""
-
-        def __init__(self, *args: Any, security: Any, worker_extra_args: list[str], **rest: Any):
-            keys = security.get_tls_config_for_role("worker")
-            for key in ("ca_file", "cert", "key"):
-                worker_extra_args = [
-                    *worker_extra_args,
-                    f"--tls-{key.replace('_', '-')}",
-                    keys[key],
-                ]
-            rest["worker_extra_args"] = [shlex.quote(str(word)) for word in worker_extra_args]
-            super().__init__(*args, **rest)
-
+    theirs = cluster_class(profile.system).job_cls
     scheduler = {"dashboard_address": profile.dashboard or LOOPBACK_HTTP}
     return extra | {
-        "job_cls": QuotedJob,
+        "job_cls": type("Job", (_CarefulJob, theirs), {}),
         "cores": profile.cores,
         "processes": 1,  # its threads only wait for their children, which do the work
         "nanny": False,
@@ -137,18 +148,18 @@ def queued(path: Path) -> Iterator[Workers]:
             cluster = cluster_class(profile.system)(**cluster_options(profile, extra, private))
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
-            cluster.scale(jobs=1)
-            cluster.sync(cluster._correct_state)  # so that a refusal by the queue is seen here
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            cause = str(error.__cause__ or error).rpartition("stderr:")[2].strip()
-            raise InputError(f"{path}: cannot submit a job: {cause}") from None
+            raise InputError(f"{path}: {error.__cause__ or error}") from None
         cluster.adapt(_Replacing, minimum_jobs=1, maximum_jobs=profile.jobs, target_duration="0.2s")
         arrived = False
 
         def check() -> None:
             nonlocal arrived
             arrived = arrived or bool(cluster.observed)
-            if not arrived and len(list(private.glob("ended-*"))) >= max(len(cluster.workers), 1):
+            refusals = [job.refusal for job in list(cluster.workers.values())]
+            if refusals and all(refusals):
+                raise InputError(f"{path}: cannot submit a job: {refusals[0]}")
+            if not arrived and len(list(private.glob("ended-*"))) >= max(refusals.count(""), 1):
                 raise InputError(
                     f"{path}: every job ended before its worker connected; "
                     f"their logs are in {profile.log_directory}"

@@ -32,7 +32,8 @@ def test_generate_then_infer(cli, tmp_path):
 
 def test_what_a_plugin_prints_stays_out_of_the_json(cli, tmp_path):
     (tmp_path / "chatty.py").write_text(
-        "import fgbench\ndef solve(model, n=0):\n    print('hello')\n    return fgbench.Result(iterations=n)"
+        "import fgbench\ndef solve(model, n=0):\n"
+        "    print('hello')\n    return fgbench.Result(iterations=n)"
     )
     cli("generate", "cycle", "size=3", "-o", "m.uai")
     answer = json.loads(cli("infer", "m.uai", "-a", "chatty:solve", "-O", "n=4", "--json").stdout)

@@ -41,7 +41,7 @@ def test_plain_xarray_opens_the_store_without_a_warning(sweep, tmp_path):
     assert data.status.dims == (*GRIDS, "seed", "reduction", "algorithm")
     assert data.status.dtype == np.int8
     assert data.status.flag_meanings.split()[:3] == ["pending", "ok", "not_converged"]
-    assert all(variable.long_name for variable in data.variables.values())
+    assert all(variable.attrs["long_name"] for variable in data.variables.values())
     assert "marginals" not in data
     skipped = data.sel(algorithm="onsager")
     assert status_names(skipped) == {"not_applicable"}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from functools import partial
 
 import pytest
 import xarray as xr
@@ -23,6 +24,10 @@ def unbroken(client, tmp_path_factory):
     return data[NUMBERS].load()
 
 
+def has_more(store, cells):
+    return finished_cells(store) > cells
+
+
 def assert_no_torn_cell(store, unbroken):
     stored = xr.open_zarr(store)[NUMBERS].load()
     if stored.status.size:
@@ -33,10 +38,10 @@ def assert_no_torn_cell(store, unbroken):
 def test_kills_at_random_moments_lose_nothing_and_leave_nothing(tmp_path, unbroken, sweep):
     workflow, store = slow_workflow(tmp_path), tmp_path / "slow.zarr"
     moments = random.Random(0)
-    for ready in (store.exists, *[lambda: finished_cells(store) > before] * 2):
+    for attempt in range(3):
         before = finished_cells(store)
         with started(tmp_path, "run", workflow, "--workers", 1) as command:
-            wait_for(ready)
+            wait_for(partial(has_more, store, before) if attempt else store.exists)
             time.sleep(moments.random() * (1.0 if before else 0.1))
             command.kill()
             wait_for(lambda: not command.family(), 30)

@@ -63,8 +63,8 @@ def propagate(
         partners = graph.slot_links[
             2 * graph.scope_start[graph.link_factors] + 1 - graph.link_slots
         ]
-        arrays = layout.arrays(3 * links, n, links, links, n)
-        state, refill_cost = Odds(graph, partners, options.damping, *arrays, state), 12
+        arrays: Any = (*layout.arrays(3 * links, n, links, links, n), state)
+        state, refill_cost = Odds(graph, partners, options.damping, *arrays), 12
     schedule = _schedule(job, links, options)
     return iterate(job, options, layout, schedule, state, state.messages, start, refill_cost)
 

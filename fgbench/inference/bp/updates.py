@@ -133,8 +133,7 @@ def _spread_general(state: General, variable: int, believe: bool) -> Pack:
 
 @helper
 def _odds_ratio(old: Pack, new: Pack) -> Pack:
-    both = old * new
-    return plain((minimum(old, new) + both) / (maximum(old, new) + both))
+    return plain((1.0 + new) * minimum(old, new) / ((1.0 + old) * new))
 
 
 @send.of(Odds)

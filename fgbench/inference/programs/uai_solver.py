@@ -1,12 +1,12 @@
 """Any solver with the UAI competition's command line and result files."""
 
+import math
 import os
 import re
 import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from msgspec import Meta
 
 from fgbench import formats
@@ -75,7 +75,7 @@ def _run(model: Model, seed: int, options: UaiSolver, folder: Path) -> Result:
             raise InputError(f"the solver neither wrote {output.name} nor printed a {task} answer")
         output.write_text(answer)
         if task == "PR":
-            scale = 1 if options.log_base == "10" else np.log10(np.e)
+            scale = 1 if options.log_base == "10" else 1 / math.log(10)
             answers["log_z"] = formats.read_pr(output) * scale
         else:
             answers["marginals"] = [rounded / rounded.sum() for rounded in formats.read_mar(output)]
