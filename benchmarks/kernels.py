@@ -11,6 +11,7 @@ import fgbench
 
 WEIGHTS = {"interaction": "attractive", "coupling": 0.5, "field": 0.1}
 GRID = {"family": "grid", "size": 10, **WEIGHTS}
+ONE_CHAIN = {"chains": 1, "passes": 100_000, "burn_in": 0}
 
 
 class Case(NamedTuple):
@@ -19,6 +20,9 @@ class Case(NamedTuple):
     model: dict[str, Any]
     batch: int
     targets: tuple[float, float]
+    options: dict[str, Any] = {}  # noqa: RUF012
+    #: How many of the models libDAI and the single runs get, if not all.
+    sample: int | None = None
 
 
 CASES = [
@@ -27,6 +31,10 @@ CASES = [
     Case("junction tree", "junction-tree", GRID, 256, (20, 3)),
     Case("BP, 5-state Potts", "bp", {**GRID, "family": "potts", "states": 5}, 256, (20, 5)),
     Case("BP, three-wise", "bp", {"family": "higher-order", "size": 100, **WEIGHTS}, 256, (20, 5)),
+    Case("HAK", "hak", GRID, 64, (50, 15), sample=8),
+    Case("GBP, loops of 4", "gbp", GRID, 64, (50, 15), {"loop_length": 4}, 3),
+    Case("LCBP", "lcbp", GRID, 64, (100, 100), sample=3),
+    Case("Gibbs, one chain of 10⁵ passes", "gibbs", GRID, 64, (100, 15), ONE_CHAIN, 2),
 ]
 
 
@@ -36,9 +44,10 @@ def measure(program: Path, case: Case) -> tuple[str, ...]:
         # Each seed draws its own graph. A batch needs one, so all tables go on the first.
         first = models[0].structure
         models = [fgbench.Model.from_flat(first, model.log_values, log=True) for model in models]
-    theirs = mean(libdai_seconds(program, model, LIBDAI[case.algorithm]) for model in models)
-    together = our_seconds(models, case.algorithm)
-    alone = mean(our_seconds([model], case.algorithm) for model in models)
+    sample, repeats = models[: case.sample], 1 if case.sample else 3
+    theirs = mean(libdai_seconds(program, m, LIBDAI[case.algorithm], repeats) for m in sample)
+    together = our_seconds(models, case.algorithm, **case.options)
+    alone = mean(our_seconds([model], case.algorithm, **case.options) for model in sample)
     return (
         case.name,
         duration(theirs),

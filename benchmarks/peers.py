@@ -2,18 +2,25 @@
 
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import fgbench
+from fgbench import clock
 
 LIMITS = "tol=1e-9,maxiter=10000"
 LIBDAI = {
     "bp": f"BP[inference=SUMPROD,updates=SEQFIX,logdomain=0,{LIMITS}]",
     "mean-field": f"MF[init=UNIFORM,updates=NAIVE,{LIMITS}]",
     "junction-tree": "JTREE[inference=SUMPROD,updates=HUGIN]",
+    "hak": f"HAK[doubleloop=1,clusters=MIN,init=UNIFORM,{LIMITS}]",
+    "gbp": f"HAK[doubleloop=1,clusters=LOOP,loopdepth=4,init=UNIFORM,{LIMITS}]",
+    "lcbp": (
+        "LC[cavity=FULL,reinit=1,updates=SEQFIX,cavainame=BP,"
+        f"cavaiopts=[updates=SEQFIX,logdomain=0,{LIMITS}],{LIMITS}]"
+    ),
+    "gibbs": "GIBBS[maxiter=100000,burnin=0,restart=100000]",
 }
 
 
@@ -23,11 +30,11 @@ class Timing(NamedTuple):
     log_z_error: float
 
 
-def testdai(program: Path, model: Path, methods: Sequence[str]) -> list[Timing]:
+def testdai(program: Path, model: Path, methods: Sequence[str], check: bool = True) -> list[Timing]:
     """libDAI's own clock: building the algorithm and running it, without reading the file."""
     command = [program, "--filename", model, "--methods", *methods]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    rows = [line.split() for line in lines if not line.startswith("#")]
+    lines = subprocess.run(command, capture_output=True, text=True, check=check).stdout.splitlines()
+    rows = [line.split() for line in lines if line and not line.startswith("#")]
     return [
         Timing(float(row[1]), float(row[7]) if len(row) > 7 and row[7] != "N/A" else float("nan"))
         for row in rows
@@ -42,13 +49,12 @@ def libdai_seconds(program: Path, model: fgbench.Model, method: str, repeats: in
 
 
 def best_of(action: Callable[[], object], repeats: int = 3) -> float:
-    """The least wall time, after one call that may compile."""
-    action()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
+    """The least wall time, without compiling. A slow action runs only once."""
+    times: list[float] = []
+    while len(times) <= repeats and sum(times) < 1:
+        start = clock.now()
         action()
-        times.append(time.perf_counter() - start)
+        times.append(clock.now() - start)
     return min(times)
 
 

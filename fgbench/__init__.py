@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fgbench.analysis.median import median_witness
     from fgbench.errors import InputError, NotApplicable, TooLarge, ZeroPartition
     from fgbench.families import generate
     from fgbench.formats import read, write
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from fgbench.inference.plugin import batched
     from fgbench.model import BatchResult, Model, ModelBatch, Result, Status
     from fgbench.overview import catalogue, info
+    from fgbench.reductions import ReducedModel, reduce
     from fgbench.store.reader import open
     from fgbench.sweep.driver import run
 
@@ -22,6 +24,7 @@ __all__ = [
     "Model",
     "ModelBatch",
     "NotApplicable",
+    "ReducedModel",
     "Result",
     "Status",
     "TooLarge",
@@ -31,14 +34,17 @@ __all__ = [
     "generate",
     "infer",
     "info",
+    "median_witness",
     "open",
     "read",
+    "reduce",
     "run",
     "write",
 ]
 
 # Imported on first use, so that no command waits for Numba, Dask or xarray without needing them.
 _HOMES = {
+    "analysis.median": ("median_witness",),
     "errors": ("InputError", "NotApplicable", "TooLarge", "ZeroPartition"),
     "families": ("generate",),
     "formats": ("read", "write"),
@@ -46,6 +52,7 @@ _HOMES = {
     "inference.plugin": ("batched",),
     "model": ("BatchResult", "Model", "ModelBatch", "Result", "Status"),
     "overview": ("catalogue", "info"),
+    "reductions": ("ReducedModel", "reduce"),
     "store.reader": ("open",),
     "sweep.driver": ("run",),
 }

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from fgbench import formats, options
-from fgbench.errors import TooLarge, unknown
+from fgbench.errors import InputError, TooLarge, unknown
 from fgbench.model import Model, ModelBatch
 from fgbench.model.conditioning import Conditioned
 
@@ -40,6 +40,8 @@ def _model_facts(model: Model) -> dict[str, Any]:
         "zeros": int(np.count_nonzero(model.log_values == -np.inf)),
     }
     free = Conditioned(ModelBatch.stack([model])).batch.structure
+    if (free.cardinalities == 2).all() and facts["zeros"] and free.arities.max(initial=0) > 2:
+        facts["median_witness"] = _witness(model)
     if free.n_variables:
         try:
             tree = Tree(free)
@@ -47,6 +49,19 @@ def _model_facts(model: Model) -> dict[str, Any]:
         except TooLarge as error:
             facts["width"] = str(error)
     return facts
+
+
+def _witness(model: Model) -> str:
+    from fgbench.analysis.median import median_witness
+
+    try:
+        witness = median_witness(model)
+    except InputError as error:
+        return str(error)
+    if witness is None:
+        return "none"
+    states = " ".join("".join(map(str, state)) for state in witness)
+    return f"{states if len(states) < 200 else 'found'} (no exact binary pairwise form exists)"
 
 
 def _store_facts(store: str | Path) -> dict[str, Any]:
@@ -70,14 +85,16 @@ def _store_facts(store: str | Path) -> dict[str, Any]:
 
 
 def catalogue(name: str | None = None) -> dict[str, dict[str, Any]]:
-    """Every workflow, family and algorithm with its summary; or the options of one of them."""
+    """Each workflow, family, reduction and algorithm with its summary; or one's options."""
     from fgbench.families import FAMILIES, find_family
     from fgbench.inference.registry import ALGORITHMS, find_algorithm
     from fgbench.plugins import registered
+    from fgbench.reductions import REDUCTIONS, find_reduction
     from fgbench.workflow.documents import read_toml, shipped
 
     kinds: dict[str, Any] = {
         "family": (FAMILIES, registered("family"), find_family),
+        "reduction": (REDUCTIONS, {}, find_reduction),
         "algorithm": (ALGORITHMS, registered("algorithm"), find_algorithm),
     }
     if name is None:

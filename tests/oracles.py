@@ -35,7 +35,8 @@ def brute_force(model):
 
 def assert_exact(result, model, tolerance=1e-9):
     log_z, marginal = brute_force(model)
-    assert abs(result.log_z - log_z) <= tolerance * max(1, abs(log_z) / 100)
+    if result.method not in ("gibbs", "lcbp"):  # these give no log Z
+        assert abs(result.log_z - log_z) <= tolerance * max(1, abs(log_z) / 100)
     assert len(result.marginals) == len(model.cardinalities)
     for variable, ours in enumerate(result.marginals):
         np.testing.assert_allclose(ours, marginal(variable), atol=tolerance, rtol=0)

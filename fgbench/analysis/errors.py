@@ -6,10 +6,10 @@ from fgbench.model import Floats, Structure
 
 
 def total_variation(
-    structure: Structure, marginals: Floats, truth: Floats
+    structure: Structure, marginals: Floats, truth: Floats, variables: int | None = None
 ) -> tuple[Floats, Floats]:
-    """The mean and the maximum over variables of ½ Σ |p − q|, for each row. NaN stays NaN."""
+    """The mean and the maximum of ½ Σ |p − q| over the first `variables`, for each row."""
     if not structure.n_variables:
         return np.zeros(len(marginals)), np.zeros(len(marginals))
     distances = np.add.reduceat(np.abs(marginals - truth), structure.state_start[:-1], axis=1) / 2
-    return distances.mean(axis=1), distances.max(axis=1)
+    return distances[:, :variables].mean(axis=1), distances[:, :variables].max(axis=1)

@@ -33,5 +33,12 @@ def main() -> None:
     log.handlers = [logging.StreamHandler()]
 
 
-for _command in (running.run, models.infer, models.generate, inspecting.info, inspecting.list_all):
+for _command in (
+    running.run,
+    models.infer,
+    models.generate,
+    models.reduce,
+    inspecting.info,
+    inspecting.list_all,
+):
     main.add_command(_command)

@@ -37,7 +37,7 @@ def _text(value: Any) -> str:
 @click.command(name="list")
 @click.argument("name", required=False)
 def list_all(name: str | None) -> None:
-    """List the workflows, families and algorithms, or the options of one."""
+    """List the workflows, families, reductions and algorithms, or the options of one."""
     import fgbench
 
     if name is not None:

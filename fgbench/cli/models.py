@@ -4,26 +4,56 @@ import json
 import math
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import click
 
 from fgbench.cli.common import FILE, pairs
-from fgbench.errors import InputError, within
+from fgbench.errors import InputError, unknown, within
 
 _SHOWN_MARGINALS = 20
 
-option_values = click.option("-O", "--option", "options", multiple=True, metavar="KEY=VALUE")
+option_values = click.option(
+    "-O", "--option", "options", multiple=True, metavar="KEY=VALUE", help="See `fgbench list NAME`."
+)
 seed_option = click.option("--seed", default=0, show_default=True, help="Of the random numbers.")
+evidence_file = click.option("--evidence", type=FILE, help="Default: MODEL.evid, if it exists.")
+no_evidence_flag = click.option("--no-evidence", is_flag=True, help="Leave out MODEL.evid.")
+
+
+def _read(model: Path, evidence: Path | None, no_evidence: bool) -> Any:
+    from fgbench import formats
+
+    if evidence and no_evidence:
+        raise InputError("give only one of --evidence and --no-evidence")
+    return formats.read(model, evidence or not no_evidence)
+
+
+def _reduced(model: Any, names: Sequence[str], given: dict[str, Any]) -> Any:
+    """Each reduction in turn. The options that any of them knows are taken out of `given`."""
+    from fgbench import options, reductions
+
+    known = [options.fields(reductions.find_reduction(name).options) for name in names]
+    ours = {key: given.pop(key) for key in given.keys() & set().union(*known)}
+    for name, keys in zip(names, known, strict=True):
+        model = reductions.reduce(model, name, **{k: v for k, v in ours.items() if k in keys})
+    if model.strength is not None:
+        click.echo(f"The reduction is a limit, taken at strength {model.strength:.6g}", err=True)
+    return model
 
 
 @click.command()
 @click.argument("model", type=FILE)
-@click.option("--evidence", type=FILE, help="Default: MODEL.evid, if it exists.")
-@click.option("--no-evidence", is_flag=True, help="Leave out MODEL.evid.")
+@evidence_file
+@no_evidence_flag
 @click.option("-a", "--algorithm", default="exact", show_default=True, help="See `fgbench list`.")
 @option_values
+@click.option(
+    "--reduce", "reductions", multiple=True, metavar="NAME", help="Reduce the model first."
+)
 @seed_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with all marginals.")
 @click.option("--pr", type=FILE, help="Write log10 Z to this .PR file.")
@@ -34,6 +64,7 @@ def infer(
     no_evidence: bool,
     algorithm: str,
     options: tuple[str, ...],
+    reductions: tuple[str, ...],
     seed: int,
     as_json: bool,
     pr: Path | None,
@@ -43,13 +74,11 @@ def infer(
     from fgbench import formats, inference
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would wait for compiled code to return
-    if evidence and no_evidence:
-        raise InputError("give only one of --evidence and --no-evidence")
-    read = formats.read(model, evidence or not no_evidence)
+    read = _read(model, evidence, no_evidence)
+    given = {"seed": seed} | pairs(options, ("model", "algorithm"))
     with within(model), redirect_stdout(sys.stderr):
-        result = inference.infer(
-            read, algorithm, **{"seed": seed} | pairs(options, ("model", "algorithm"))
-        )
+        subject = _reduced(read, reductions, given) if reductions else read
+        result = inference.infer(subject, algorithm, **given)
     for path, answer, what in [(pr, result.log_z, "log Z"), (mar, result.marginals, "marginals")]:
         if path and answer is None:
             raise InputError(f"{algorithm} gives no {what} to write to {path}")
@@ -97,3 +126,47 @@ def generate(family: str, parameters: tuple[str, ...], seed: int, output: Path) 
     formats.write(
         families.generate(family, **{"seed": seed} | pairs(parameters, ("family",))), output
     )
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.option(
+    "--to", "names", multiple=True, required=True, metavar="NAME", help="May be repeated."
+)
+@option_values
+@evidence_file
+@no_evidence_flag
+@click.option("-o", "--output", type=FILE, required=True, help="The map goes to OUTPUT.map.json.")
+def reduce(
+    model: Path,
+    names: tuple[str, ...],
+    options: tuple[str, ...],
+    evidence: Path | None,
+    no_evidence: bool,
+    output: Path,
+) -> None:
+    """Write a model in another form, and the map that brings answers back."""
+    from fgbench import catalogue, formats
+    from fgbench.formats.text import write_lines
+
+    read, given = _read(model, evidence, no_evidence), pairs(options)
+    if output.exists() and output.samefile(model):
+        raise InputError(f"{output} is the model itself; choose another name")
+    known = [key for name in names for key in catalogue(name)]
+    for key in given.keys() - known:
+        raise unknown("key", key, known)
+    with within(model):
+        reduced = _reduced(read, names, given)
+    states = [
+        [
+            None if (literals := reduced.map({variable: state})) is None else list(literals.items())
+            for state in range(count)
+        ]
+        for variable, count in enumerate(read.cardinalities)
+    ]
+    record = {"log_z_offset": reduced.log_z_offset, "strength": reduced.strength, "states": states}
+    formats.write(reduced.model, output)
+    write_lines(Path(f"{output}.map.json"), [json.dumps(record)])
+    for name, each in [(model, read), (output, reduced.model)]:
+        sizes = each.structure.n_variables, each.structure.n_factors
+        click.echo("{}: {:,} variables, {:,} factors".format(name, *sizes), err=True)

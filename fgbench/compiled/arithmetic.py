@@ -74,12 +74,15 @@ class Plain:
         )
         return Plain(self.builder, self.builder.call(function, values))
 
-    def _bits(self, instruction: str, operand: int) -> "Plain":
+    def bits(self, instruction: str, operand: "int | Plain") -> "Plain":
+        """An integer instruction on the bits of each lane."""
         builder, kind = self.builder, self.value.type
         integers = ir.VectorType(ir.IntType(64), kind.count)
-        bits = getattr(builder, instruction)(
-            builder.bitcast(self.value, integers), ir.Constant(integers, [operand] * kind.count)
-        )
+        if isinstance(operand, Plain):
+            other = builder.bitcast(operand.value, integers)
+        else:
+            other = ir.Constant(integers, [operand] * kind.count)
+        bits = getattr(builder, instruction)(builder.bitcast(self.value, integers), other)
         return Plain(builder, builder.bitcast(bits, kind))
 
     def compare(self, relation: str, other: Any) -> Mask:
@@ -121,7 +124,7 @@ class Plain:
         """2ˣ for whole x: 0 below the range of doubles and for NaN, inf above it."""
         bounded = (self > -1023).select(self, -1023)
         bounded = (bounded < 1024).select(bounded, 1024)
-        return (bounded + (_SHIFTER + 1023))._bits("shl", 52)
+        return (bounded + (_SHIFTER + 1023)).bits("shl", 52)
 
     def exp_parts(self) -> "Wide":
         """eˣ = m 2ᵏ, with m between 1/√2 and √2."""
@@ -134,8 +137,8 @@ class Plain:
 
     def wide(self) -> "Wide":
         """The same number, which is finite and not negative; otherwise NaN."""
-        mantissa = self._bits("and_", 2**52 - 1)._bits("or_", 1023 << 52) + (self - self)
-        exponent = self._bits("lshr", 52)._bits("or_", 1075 << 52) - (_SHIFTER + 1023)
+        mantissa = self.bits("and_", 2**52 - 1).bits("or_", 1023 << 52) + (self - self)
+        exponent = self.bits("lshr", 52).bits("or_", 1075 << 52) - (_SHIFTER + 1023)
         return Wide(mantissa, self.compare("==", 0).select(-math.inf, exponent))
 
 

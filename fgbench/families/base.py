@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fgbench.model import Model
+from fgbench.model import Floats, Model
 from fgbench.options import Schema
 
 
@@ -14,10 +14,12 @@ class Family(NamedTuple):
     options: Schema
     #: (options, seed) → model
     build: Callable[[Any, int], Model]
+    #: options → the flat marginals that the first variables are meant to have, if there are such.
+    target: Callable[[Any], Floats] | None = None
 
 
-#: The parameters that change a model's numbers but not its structure, and so not its cost.
-WEIGHT_PARAMETERS = frozenset({"coupling", "interaction", "field", "bias"})
+#: The parameters that change a model's numbers but hardly its cost.
+WEIGHT_PARAMETERS = frozenset({"coupling", "interaction", "field", "bias", "strength", "noise"})
 
 
 def structure_stream(seed: int) -> np.random.Generator:

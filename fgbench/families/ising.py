@@ -12,11 +12,7 @@ from fgbench.families import graphs
 from fgbench.families.base import Family
 from fgbench.families.spins import Columns, Side, Size, Weights
 from fgbench.model import Floats, Ints, Model, Structure
-
-
-def spin_products(arity: int) -> Floats:
-    """Π s over a table of binary variables."""
-    return np.where((arity - np.bitwise_count(np.arange(2**arity))) % 2, -1.0, 1.0)
+from fgbench.reductions.parity import spin_products
 
 
 class _Shape(NamedTuple):

@@ -1,7 +1,7 @@
 """Inference: log Z and marginals, for one model or a batch."""
 
 from collections.abc import Callable
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -12,17 +12,20 @@ from fgbench.inference.solving import solve
 from fgbench.model import BatchResult, Model, ModelBatch, Result, Status
 from fgbench.options import check_seed, parse
 
+if TYPE_CHECKING:
+    from fgbench.reductions import ReducedModel
+
 Method = str | Callable[..., Any]
 
 
 @overload
-def infer(model: Model, algorithm: Method = ..., **options: Any) -> Result: ...
+def infer(model: "Model | ReducedModel", algorithm: Method = ..., **options: Any) -> Result: ...
 @overload
 def infer(model: ModelBatch, algorithm: Method = ..., **options: Any) -> BatchResult: ...
 
 
 def infer(
-    model: Model | ModelBatch,
+    model: "Model | ModelBatch | ReducedModel",
     algorithm: Method = "exact",
     *,
     seed: int = 0,
@@ -33,8 +36,9 @@ def infer(
 
     One model gives a `Result`, or an `InputError` that says why there is none. A batch gives a
     `BatchResult` with a status for each model; row k draws its random numbers from `seed + k`.
+    What `reduce` returned is solved in its reduced form, and answered in the original variables.
     """
-    if not isinstance(model, Model | ModelBatch):
+    if not (isinstance(model, Model | ModelBatch) or hasattr(model, "reduced")):
         raise InputError(f"infer needs a Model or a ModelBatch, not {type(model).__name__}")
     found, seed = find_algorithm(algorithm), check_seed(seed)
     name = algorithm if isinstance(algorithm, str) else getattr(algorithm, "__name__", "plug-in")
@@ -43,8 +47,13 @@ def infer(
     batch = model
     if isinstance(batch, Model):
         batch = ModelBatch(batch.structure, batch.log_values[None], batch.evidence)
-    seeds = np.arange(seed, seed + len(batch), dtype=np.uint64)
-    result = solve(Job(batch, seeds, factor_marginals), found, checked)
+    if isinstance(batch, ModelBatch):
+        seeds = np.arange(seed, seed + len(batch), dtype=np.uint64)
+        result = solve(Job(batch, seeds, factor_marginals), found, checked)
+    else:
+        from fgbench.inference.reduced import solve_reduced
+
+        result = solve_reduced(batch.reduced, np.array([seed], np.uint64), found, checked)
     result.method[result.method == ""] = name
     if isinstance(model, ModelBatch):
         return result

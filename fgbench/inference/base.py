@@ -23,6 +23,8 @@ class Job:
     seeds: NDArray[np.uint64]
     #: Whether factor marginals are wanted.
     factors: bool = False
+    #: If variables were taken out: the number here of each of the user's, or −1.
+    places: Ints | None = None
 
     @property
     def structure(self) -> Structure:
@@ -35,7 +37,7 @@ class Job:
         if isinstance(rows, slice) and rows == slice(None):
             return self
         batch = replace(self.batch, log_values=self.batch.log_values[rows])
-        return type(self)(batch, self.seeds[rows], self.factors)
+        return type(self)(batch, self.seeds[rows], self.factors, self.places)
 
     def blank(self) -> BatchResult:
         return BatchResult(self.structure, len(self), self.factors)

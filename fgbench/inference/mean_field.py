@@ -7,11 +7,13 @@ The bound holds for any q, converged or not. With zeros in the tables it is fini
 them no weight, so q starts on one state of positive weight, and the ascent keeps it off them.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
-from fgbench.compiled import Layout, Pack, Pointer, like, log, maximum, minimum, where
+from fgbench.compiled import Layout, Pack, Pointer, like, log, maximum, minimum
 from fgbench.inference.base import ZERO_PARTITION, Algorithm, Job
 from fgbench.inference.graph import Graph, graph_of, specialised, states_of
 from fgbench.inference.iteration import (
@@ -25,14 +27,21 @@ from fgbench.inference.iteration import (
 )
 from fgbench.inference.lanes import Lanes
 from fgbench.inference.search import FOUND, IMPOSSIBLE, hard_factors, likely_states
-from fgbench.inference.tables import contract, normalised_exp, outer, sum_unaries
-from fgbench.model import BatchResult, Floats, Ints, Status
+from fgbench.inference.tables import contract, expected, normalised_exp, outer, sum_unaries
+from fgbench.model import BatchResult, Floats, Ints, ModelBatch, Status
 
 #: Stands for log 0, as 0 × −inf must be 0 here. Any weight above 1e-290 on it rules a state out.
 _LOG_ZERO = -1e300
 
 
-class _MeanField(NamedTuple):
+class MeanField(Started, frozen=True, kw_only=True):
+    zeros: Annotated[
+        Literal["respect", "ignore"],
+        Meta(description="ignore takes log 0 as 0, as libDAI does, and then log Z is no bound"),
+    ] = "respect"
+
+
+class _Ascent(NamedTuple):
     graph: Graph
     #: Where the belief of each slot's variable starts.
     sources: Ints
@@ -49,9 +58,12 @@ class _InOrder(NamedTuple):
     unused: int = 0
 
 
-def solve(job: Job, options: Started) -> BatchResult:
+def solve(job: Job, options: MeanField) -> BatchResult:
+    if options.zeros == "ignore":
+        blind = ModelBatch(job.structure, np.nan_to_num(job.batch.log_values, neginf=0))
+        job = replace(job, batch=blind)
     structure, graph, logs = job.structure, graph_of(job.structure), job.batch.log_values
-    likely, outcomes = likely_states(job.batch, graph, effort=2e8 + 100 * structure.n_entries)
+    likely, outcomes = likely_states(job.batch, graph, thorough=True)
     start = starting_logs(job, options, likely)
     for model in np.flatnonzero(logs.min(axis=1, initial=0) == -np.inf):
         pinned = np.zeros(structure.n_variables, bool)
@@ -68,9 +80,9 @@ def solve(job: Job, options: Started) -> BatchResult:
     return job.by_kind(outcomes, run)
 
 
-def _ascend(job: Job, graph: Graph, options: Started, start: Floats) -> BatchResult:
+def _ascend(job: Job, graph: Graph, options: MeanField, start: Floats) -> BatchResult:
     structure, layout = job.structure, Layout.of(len(job))
-    state = _MeanField(
+    state = _Ascent(
         specialised(graph),
         structure.state_start[structure.scope_variables],
         *layout.arrays(structure.n_entries, *[structure.n_states] * 4, structure.largest_table),
@@ -78,8 +90,8 @@ def _ascend(job: Job, graph: Graph, options: Started, start: Floats) -> BatchRes
     return iterate(job, options, layout, _InOrder(), state, state.beliefs, start, refill_cost=2)
 
 
-@prepare.of(_MeanField)
-def _prepare(state: _MeanField, logs: Pointer, start: Pointer) -> None:
+@prepare.of(_Ascent)
+def _prepare(state: _Ascent, logs: Pointer, start: Pointer) -> None:
     g = state.graph
     for entry in range(len(logs)):
         state.logs[entry] = maximum(logs[entry], _LOG_ZERO)
@@ -89,13 +101,13 @@ def _prepare(state: _MeanField, logs: Pointer, start: Pointer) -> None:
         normalised_exp(start + first, states_of(g, variable), state.beliefs + first)
 
 
-@refresh.of(_MeanField)
-def _refresh(state: _MeanField) -> None:
+@refresh.of(_Ascent)
+def _refresh(state: _Ascent) -> None:
     """The beliefs are all that changes."""
 
 
 @sweep.of(_InOrder)
-def _sweep(schedule: _InOrder, state: _MeanField, model: int, iteration: int) -> Pack:
+def _sweep(schedule: _InOrder, state: _Ascent, model: int, iteration: int) -> Pack:
     """The residual is BP's: one minus the smallest ratio of an old belief to a new one."""
     g, field, ratio = state.graph, state.field, like(state.beliefs, 1.0)
     for variable in range(len(g.cardinalities)):
@@ -113,8 +125,8 @@ def _sweep(schedule: _InOrder, state: _MeanField, model: int, iteration: int) ->
     return 1.0 - ratio
 
 
-@conclude.of(_MeanField)
-def _conclude(state: _MeanField, converged: Pack, lanes: Lanes) -> None:
+@conclude.of(_Ascent)
+def _conclude(state: _Ascent, converged: Pack, lanes: Lanes) -> None:
     g, weights, bound = state.graph, state.scratch, like(converged, 0.0)
     for factor in range(len(g.scope_start) - 1):
         start = g.table_start[factor]
@@ -125,8 +137,8 @@ def _conclude(state: _MeanField, converged: Pack, lanes: Lanes) -> None:
                 lanes.joint[start + k] = weights[k]
     for at in range(len(state.beliefs)):
         lanes.marginals[at] = belief = state.beliefs[at]
-        bound -= where(belief > 0.0, belief * log(belief), 0.0)
+        bound -= expected(belief, log(belief))
     lanes.log_z[0] = bound
 
 
-ALGORITHM = Algorithm("Naive mean field, a lower bound on log Z", Started, solve)
+ALGORITHM = Algorithm("Naive mean field, a lower bound on log Z", MeanField, solve)

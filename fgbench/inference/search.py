@@ -43,10 +43,13 @@ def hard_factors(structure: Structure, logs: Floats) -> np.ndarray:
     return np.minimum.reduceat(logs, structure.table_start[:-1]) == -np.inf
 
 
-def likely_states(batch: ModelBatch, graph: Graph, effort: float) -> tuple[np.ndarray, Ints]:
-    """A mask of the chosen states, and how each search ended. `effort` counts table entries.
+def likely_states(
+    batch: ModelBatch, graph: Graph, thorough: bool = False
+) -> tuple[np.ndarray, Ints]:
+    """A mask of the chosen states, and how each search ended.
 
-    The choice has positive weight if the search ended in FOUND.
+    The choice has positive weight if the search ended in FOUND. A `thorough` search gives up
+    after some seconds, and any other after about the time of a few sweeps.
     """
     structure = batch.structure
     s, n, f = structure.n_states, structure.n_variables, structure.n_factors
@@ -55,12 +58,13 @@ def likely_states(batch: ModelBatch, graph: Graph, effort: float) -> tuple[np.nd
     if _greedy(graph, batch.log_values, scores, state, chosen, outcomes):
         return chosen, outcomes
 
+    effort = 2e8 + 100 * structure.n_entries if thorough else 1e5 + 20 * structure.n_entries
     for model in np.flatnonzero(outcomes != FOUND):
         lengths = (s, s, n, n, 2 * s, 4 * n, f, f, f, structure.arities.max(), 3)
         search = _Search(*(np.zeros(length, np.int64) for length in lengths))
         logs = batch.log_values[model]
         search.hard[:] = hard_factors(structure, logs)
-        outcomes[model] = _backtrack(graph, logs, np.empty(s), scores, search, float(effort), state)
+        outcomes[model] = _backtrack(graph, logs, np.empty(s), scores, search, effort, state)
         chosen[model] = False
         chosen[model, structure.state_start[:-1] + np.maximum(state, 0)] = True
     return chosen, outcomes

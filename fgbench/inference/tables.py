@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fgbench.compiled import Pack, Pointer, exp, helper, like, maximum, minimum, where
+from fgbench.compiled import Pack, Pointer, exp, helper, like, log, maximum, minimum, where
 from fgbench.inference.graph import Graph, states_of
 
 
@@ -60,6 +60,20 @@ def total(values: Pointer, count: int) -> Pack:
     for k in range(1, count):
         result += values[k]
     return result
+
+
+@helper
+def expected(probability: Pack, value: Pack) -> Pack:
+    """Their product, with 0 × ±inf = 0."""
+    return where(probability > 0.0, probability * value, 0.0)
+
+
+@helper
+def damped(old: Pack, new: Pack, damping: float) -> Pack:
+    """old^d new^(1 − d), as in libDAI."""
+    if damping > 0:
+        return exp(old, damping * log(old) + (1.0 - damping) * log(new))
+    return new
 
 
 @helper

@@ -4,7 +4,7 @@ import numpy as np
 
 from fgbench.model.models import ModelBatch
 from fgbench.model.results import BatchResult
-from fgbench.model.structure import Structure
+from fgbench.model.structure import Ints, Structure
 
 
 class Conditioned:
@@ -17,6 +17,8 @@ class Conditioned:
         self.original = original
         self.batch = original
         self.offset = np.zeros(len(original))
+        #: Each original variable's number in `batch`, or −1; None if nothing was taken out.
+        self.places: Ints | None = None
         structure = original.structure
         if not (original.evidence or structure.has_constants):
             return
@@ -36,10 +38,11 @@ class Conditioned:
         constant = np.repeat(arities == 0, structure.table_sizes)
         self.constants = np.flatnonzero(agrees & constant)
         self._entries = np.flatnonzero(agrees & ~constant)
-        self._free_states = np.repeat(free, structure.cardinalities)
-        self._fixed_states = (structure.state_start[:-1] + fixed)[~free]
+        self.free_states = np.repeat(free, structure.cardinalities)
+        self.fixed_states = (structure.state_start[:-1] + fixed)[~free]
 
-        renumbered = (np.cumsum(free) - 1)[structure.scope_variables[free_slots]]
+        self.places = np.where(free, np.cumsum(free) - 1, -1)
+        renumbered = self.places[structure.scope_variables[free_slots]]
         smaller = Structure(structure.cardinalities[free], arities[arities > 0], renumbered)
         self.batch = ModelBatch(smaller, original.log_values.take(self._entries, axis=1))
         self.offset = original.log_values.take(self.constants, axis=1).sum(axis=1)
@@ -48,13 +51,10 @@ class Conditioned:
         """The result for `batch`, in the variables and factors of the original."""
         if self.batch is self.original:
             return result
-        whole = BatchResult(self.original.structure, len(result), factors)
-        for name, array in result.arrays().items():
-            if array.ndim == 1:
-                setattr(whole, name, array)
+        whole = result.on(self.original.structure, factors)
         whole.log_z += self.offset
         for target, source, free, fixed in [
-            (whole.marginals, result.marginals, self._free_states, self._fixed_states),
+            (whole.marginals, result.marginals, self.free_states, self.fixed_states),
             (whole.factor_marginals, result.factor_marginals, self._entries, self.constants),
         ][: 1 + factors]:
             target[:] = 0

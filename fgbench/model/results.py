@@ -76,6 +76,12 @@ class BatchResult:
         for name, array in self.arrays().items():
             array[rows] = getattr(part, name)
 
+    def on(self, structure: Structure, factors: bool = False) -> Self:
+        """The same results for another structure, with its marginals still to fill."""
+        other = type(self)(structure, len(self), factors)
+        vars(other).update({key: array for key, array in self.arrays().items() if array.ndim == 1})
+        return other
+
     def take(self, rows: Ints) -> Self:
         part = copy(self)
         vars(part).update({name: array[rows] for name, array in self.arrays().items()})

@@ -11,6 +11,7 @@ VERSION_KEY = "fgbench_format"
 
 #: A variable's dimensions are those of a model, and then these.
 MODEL: tuple[str, ...] = ()
+REDUCED = ("reduction",)
 CELL = ("reduction", "algorithm")
 MARGINAL = (*CELL, "variable", "state")
 
@@ -37,6 +38,23 @@ _FLAGS = {
 VARIABLES = {
     "log_z_exact": Variable("true log Z", MODEL, "nat"),
     "reference": Variable("source of the truth", MODEL, dtype=str, fill=""),
+    "original_variables": Variable("variables of the model", MODEL),
+    "original_factors": Variable("factors of the model", MODEL),
+    "original_width": Variable("width of the model's junction tree", MODEL),
+    "reduced_variables": Variable("variables after the reduction", REDUCED),
+    "reduced_factors": Variable("factors after the reduction", REDUCED),
+    "reduced_width": Variable("width of the junction tree after the reduction", REDUCED),
+    "reduction_strength": Variable("strength of the reduction's soft XORs", REDUCED),
+    "reduction_log_z_error": Variable(
+        "log Z error of exact inference on the reduction", REDUCED, "nat"
+    ),
+    "reduction_marginal_error": Variable(
+        "marginal error of exact inference on the reduction", REDUCED
+    ),
+    "algorithm_log_z_error": Variable("estimated minus the reduction's exact log Z", units="nat"),
+    "algorithm_marginal_error": Variable(
+        "mean total variation from the reduction's exact marginals"
+    ),
     "log_z": Variable("estimated log Z", units="nat"),
     "log_z_error": Variable("estimated minus true log Z", units="nat"),
     "marginal_error": Variable("mean total variation from the true marginals"),

@@ -17,9 +17,10 @@ from fgbench import identity
 from fgbench.errors import InputError
 from fgbench.store.writer import Records, Writer
 from fgbench.sweep.clusters import Workers
+from fgbench.sweep.evaluation import Orders, Task
 from fgbench.sweep.sandbox import Closed
 from fgbench.sweep.tasks import Dispatcher, Pending
-from fgbench.sweep.worker import Orders, Outcome, Task, end_run
+from fgbench.sweep.worker import Outcome, end_run
 from fgbench.workflow import Workflow
 
 #: Dask gives up on a task after three deaths. We send it again this many times.

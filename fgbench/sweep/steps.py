@@ -1,37 +1,74 @@
 """The steps of a task that run in the sandbox. Each is a plain function of its arguments."""
 
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fgbench import clock, formats, options
 from fgbench.errors import InputError
 from fgbench.inference.base import Algorithm, Job
+from fgbench.inference.reduced import solve_reduced
 from fgbench.inference.registry import find_algorithm
 from fgbench.inference.solving import solve
-from fgbench.model import BatchResult, Ints, Model, ModelBatch, Status
+from fgbench.model import BatchResult, Floats, Ints, Model, ModelBatch, Status, Structure
+from fgbench.model.conditioning import Conditioned
 from fgbench.plugins import Code
+from fgbench.reductions import find_reduction, reduce_batch
+from fgbench.reductions.base import Reduced
 from fgbench.workflow.models import Builder, ModelFile
 
 #: The most table entries that a worker holds at once, unless one model has more.
 _MOST_ENTRIES = 2**22
 
 
-def build(recipes: list[tuple[Builder, int]]) -> list[tuple[Ints, ModelBatch]]:
-    """The first models, as many as fit, in batches; with the rows that each batch stands for."""
-    groups: dict[Any, list[tuple[int, Model]]] = {}
+class Built(NamedTuple):
+    rows: Ints
+    batch: ModelBatch
+    #: For each model, the marginals that its first variables are meant to have; or None.
+    targets: Floats | None
+
+
+def build(recipes: list[tuple[Builder, int]]) -> list[Built]:
+    """The first models, as many as fit, in batches."""
+    groups: dict[Any, list[tuple[int, Model, Any]]] = {}
     entries = 0
     for row, (builder, seed) in enumerate(recipes):
-        model = builder.build(seed)
-        groups.setdefault((model.structure, *model.evidence.items()), []).append((row, model))
+        model, target = builder.build(seed), builder.target()
+        key = (model.structure, target is None, *model.evidence.items())
+        groups.setdefault(key, []).append((row, model, target))
         entries += model.structure.n_entries + model.structure.n_states
         if entries > _MOST_ENTRIES:
             break
     return [
-        (np.array([row for row, _ in group]), ModelBatch.stack(model for _, model in group))
-        for group in groups.values()
+        Built(
+            np.array(rows),
+            ModelBatch.stack(models),
+            None if targets[0] is None else np.array(targets),
+        )
+        for rows, models, targets in (zip(*group, strict=True) for group in groups.values())
     ]
+
+
+def reduce(batch: ModelBatch, name: str, given: dict[str, Any]) -> list[tuple[Ints, Reduced]]:
+    """The first models, as many as fit, in groups that share a construction."""
+    chosen = options.parse(find_reduction(name).options, given)
+
+    def first(count: int) -> list[tuple[Ints, Reduced]]:
+        return list(reduce_batch(replace(batch, log_values=batch.log_values[:count]), name, chosen))
+
+    probe = first(1)
+    fit = min(len(batch), _MOST_ENTRIES // (probe[0][1].batch.structure.n_entries + 1))
+    return first(fit) if fit > 1 else probe
+
+
+@lru_cache(maxsize=64)
+def width(structure: Structure, evidence: tuple[tuple[int, int], ...]) -> float:
+    from fgbench.inference.junction_tree import tree_width
+
+    empty = ModelBatch(structure, np.empty((0, structure.n_entries)), dict(evidence))
+    return tree_width(Conditioned(empty).batch.structure)
 
 
 @lru_cache(maxsize=256)
@@ -40,19 +77,25 @@ def _algorithm(method: str | Code) -> Algorithm:
         return find_algorithm(method)
 
 
-def run(job: Job, method: str | Code, given: dict[str, Any]) -> BatchResult:
+def run(
+    subject: Job | tuple[Reduced, Any], method: str | Code, given: dict[str, Any]
+) -> BatchResult:
+    """On a job, or on a reduction and its seeds."""
     algorithm = _algorithm(method)
-    return solve(job, algorithm, options.parse(algorithm.options, given))
+    chosen = options.parse(algorithm.options, given)
+    if isinstance(subject, Job):
+        return solve(subject, algorithm, chosen)
+    return solve_reduced(*subject, algorithm, chosen)
 
 
-def published(file: ModelFile, job: Job) -> BatchResult:
+def published(file: ModelFile, structure: Structure) -> BatchResult:
     """The answers that lie beside a model's file."""
-    result = job.blank()
+    result = BatchResult(structure, 1)
     if pr := formats.beside(file.path, ".PR"):
         result.log_z[:] = formats.read_pr(pr)
     if mar := formats.beside(file.path, ".MAR"):
         marginals = formats.read_mar(mar)
-        if list(map(len, marginals)) != job.structure.cardinalities.tolist():
+        if list(map(len, marginals)) != structure.cardinalities.tolist():
             raise InputError(f"{mar} does not fit the variables of {file.path}")
         result.marginals[:] = np.concatenate(marginals)
     if pr or mar:

@@ -11,6 +11,7 @@ from msgspec import Meta
 from fgbench import options
 from fgbench.errors import InputError, TooLarge, unknown, within
 from fgbench.inference.registry import ALGORITHMS, find_algorithm
+from fgbench.reductions import REDUCTIONS, find_reduction
 from fgbench.workflow.documents import apply_settings, locate, read_toml
 from fgbench.workflow.entries import Entry, entries_of
 from fgbench.workflow.models import Models, models_of
@@ -102,9 +103,8 @@ def _build(
         truth = options.parse(Truth, document.get("truth", {}))
     with within("[model]"):
         models = models_of(model, model_folder or folder)
-    reductions = [Entry("none", "none", {}, {"method": "none", "options": {}})]
-    if document.get("reductions", ["none"]) != ["none"]:
-        raise unknown("reduction", document["reductions"], ["none"])
+    listed = document.get("reductions", ["none"])
+    reductions = entries_of(listed, "reduction", REDUCTIONS, find_reduction, folder)
     algorithms = [
         replace(entry, definition=entry.definition | {"batch": settings.batch and entry.batched})
         for entry in entries_of(

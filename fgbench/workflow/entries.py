@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fgbench import options
-from fgbench.errors import InputError, within
+from fgbench.errors import InputError, unknown, within
 from fgbench.plugins import Code
 from fgbench.workflow.values import as_label, as_record, is_several, values_of
 
@@ -45,6 +45,8 @@ def file_digest(*paths: Path | None) -> str:
 def resolve(given: Any, kind: str, built_in: Mapping[str, Any], folder: Path) -> str | Code:
     if isinstance(given, str) and given in built_in:
         return given
+    if kind == "reduction":  # there are no plug-ins for these
+        raise unknown(kind, given, built_in)
     if not (isinstance(given, str) or callable(given)):
         raise InputError(f"{given!r} is not the name of any {kind}")
     return Code.find(given, kind, built_in, folder)

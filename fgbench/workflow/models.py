@@ -2,10 +2,9 @@
 
 import glob
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice, product, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +12,9 @@ from typing import Any, NamedTuple
 from fgbench import formats, options
 from fgbench.errors import InputError, unknown, within
 from fgbench.families import FAMILIES, find_family
-from fgbench.families.base import WEIGHT_PARAMETERS
+from fgbench.families.base import WEIGHT_PARAMETERS, Family
 from fgbench.formats.text import ending
-from fgbench.model import Model
+from fgbench.model import Floats, Model
 from fgbench.plugins import Code
 from fgbench.workflow.entries import define, file_digest, resolve
 from fgbench.workflow.values import values_of
@@ -41,15 +40,22 @@ class Builder:
     file: ModelFile | None
 
     @cached_property
-    def build(self) -> Callable[[int], Model]:
-        """From a seed to its model."""
+    def _parsed(self) -> tuple[Family, Any]:
         parameters = {key: value for key, value in self.labels.items() if key != "family"}
         if self.file:
             if ModelFile.at(self.file.path) != self.file:
                 raise InputError(f"{self.file.path} has changed since the run began")
             parameters = {"path": str(self.file.path)}
         family = find_family(self.family)
-        return partial(family.build, options.parse(family.options, parameters))
+        return family, options.parse(family.options, parameters)
+
+    def build(self, seed: int) -> Model:
+        family, parsed = self._parsed
+        return family.build(parsed, seed)
+
+    def target(self) -> Floats | None:
+        family, parsed = self._parsed
+        return family.target(parsed) if family.target else None
 
 
 @dataclass(frozen=True)

@@ -111,3 +111,25 @@ def test_commands_import_only_what_they_need(tmp_path, words, unwanted):
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & set(unwanted.split())
+
+
+def test_reduce_writes_a_model_and_a_map_that_another_solver_can_use(cli, tmp_path):
+    model = fgbench.generate("potts", size=2, field=1).given({3: 0})
+    fgbench.write(model, "m.uai")
+    log_z, marginal = brute_force(model)
+    assert cli("reduce", "m.uai", "--to", "binary-pairwise", "-o", "small.fg").exit_code == 0
+    record, small = (
+        json.loads((tmp_path / "small.fg.map.json").read_text()),
+        fgbench.read("small.fg"),
+    )
+    whole = fgbench.infer(small).log_z
+    assert whole + record["log_z_offset"] == pytest.approx(log_z)
+    part = fgbench.infer(small.given(dict(record["states"][1][2]))).log_z
+    assert math.exp(part - whole) == pytest.approx(marginal(1)[2])
+    assert record["states"][3] == [[], None, None]
+
+    options = ("-O", "construction=limit", "-O", "strength=15", "-O", "memory_gb=1")
+    done = cli("infer", "m.uai", "--reduce", "binary-pairwise", *options, "--json")
+    assert json.loads(done.stdout)["marginals"][1] == pytest.approx(marginal(1))
+    assert "strength 15" in done.stderr
+    assert cli("reduce", "m.uai", "--to", "binary", "-O", "strength=1", "-o", "x.fg").exit_code == 2

@@ -10,6 +10,9 @@ import fgbench
 METHODS = {
     "exact": [("exact", {}), ("junction-tree", {})],
     "bp": [("bp", {})],
+    "hak": [("hak", {})],
+    "gbp_loop4": [("gbp", {"loop_length": 4})],
+    "lcbp": [("lcbp", {})],
     "mean_field": [("mean-field", {})],
 }
 

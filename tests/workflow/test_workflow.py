@@ -69,7 +69,7 @@ def test_settings_override_the_file(tmp_path):
         ("field = 1", "field = 1\ntimeout = 5", r"must come before \[model\]"),
         ('["bp",', '["bp", { name = "bp", damping = 0.1 },', "two entries are labelled 'bp'"),
         ("steps = 5", "steps = 1e12", "steps"),
-        ("seeds = 3", 'reductions = ["nothing"]', "unknown reduction"),
+        ("seeds = 3", 'reductions = ["nothing"]', "unknown reduction 'nothing'"),
     ],
 )
 def test_mistakes_name_the_file_the_place_and_the_cause(tmp_path, old, new, message):

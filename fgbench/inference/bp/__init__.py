@@ -28,7 +28,7 @@ class BP(Started, frozen=True, kw_only=True):
 
 def solve(job: Job, options: BP) -> BatchResult:
     structure, graph = job.structure, graph_of(job.structure)
-    likely, outcomes = likely_states(job.batch, graph, effort=1e5 + 20 * structure.n_entries)
+    likely, outcomes = likely_states(job.batch, graph)
     start = starting_logs(job, options, likely)
     kinds = np.empty(len(job), np.int64)
     classify(graph, job.batch.log_values, np.empty(structure.n_variables), kinds)

@@ -6,7 +6,6 @@ from fgbench.compiled import (
     Pack,
     Pointer,
     all_lanes,
-    helper,
     kernel,
     like,
     log,
@@ -20,7 +19,7 @@ from fgbench.inference.bp.updates import General, Odds, spread
 from fgbench.inference.graph import Graph, states_of
 from fgbench.inference.iteration import conclude, prepare, refresh
 from fgbench.inference.lanes import Lanes
-from fgbench.inference.tables import normalised_exp, outer, weigh
+from fgbench.inference.tables import expected, normalised_exp, outer, weigh
 from fgbench.model import Floats, Ints
 
 #: How a model's numbers must be held: in plain floats, in wide ones, or in wide ones with zeros.
@@ -101,11 +100,6 @@ def _conclude_odds(state: Odds, converged: Pack, lanes: Lanes) -> None:
     conclude(state.general, converged, lanes)
 
 
-@helper
-def _expected(probability: Pack, value: Pack) -> Pack:
-    return where(probability > 0.0, probability * value, 0.0)
-
-
 @conclude.of(General)
 def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
     """The beliefs, and the Bethe log Z. That has two forms:
@@ -131,7 +125,7 @@ def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
             above *= wide(z)
             for k in range(size if unsettled or len(lanes.joint) else 0):
                 belief = plain(table[k] * (weights[k] / z))
-                by_beliefs -= _expected(belief, log(weights[k] / z))
+                by_beliefs -= expected(belief, log(weights[k] / z))
                 if len(lanes.joint):
                     lanes.joint[start + k] = belief
 
@@ -144,7 +138,7 @@ def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
             lanes.marginals[start + x] = plain(belief)
             if unsettled:
                 own = log(state.priors[start + x]) + (degree - 1) * log(belief)
-                by_beliefs += _expected(plain(belief), own)
+                by_beliefs += expected(plain(belief), own)
         above *= wide(z)
         for _ in range(degree):
             below *= wide(z)

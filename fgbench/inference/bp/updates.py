@@ -14,18 +14,15 @@ from typing import Any, NamedTuple
 from fgbench.compiled import (
     Pack,
     Pointer,
-    exp,
     helper,
     like,
-    log,
-    maximum,
     method,
     minimum,
     plain,
     saturate,
 )
 from fgbench.inference.graph import Graph, states_of
-from fgbench.inference.tables import contract, total
+from fgbench.inference.tables import contract, damped, total
 from fgbench.model import Ints
 
 
@@ -76,12 +73,6 @@ def spread(state: Any, variable: int, believe: bool) -> Pack:
 
 
 @helper
-def _damped(old: Pack, new: Pack, damping: float) -> Pack:
-    """old^d new^(1 − d), as in libDAI."""
-    return exp(old, damping * log(old) + (1.0 - damping) * log(new))
-
-
-@helper
 def _replace(old: Pointer, new: Pointer, states: int, keep: bool) -> Pack:
     """Normalise `new`, compare it with `old`, and store it there if `keep`."""
     scale = 1.0 / total(new, states)
@@ -103,7 +94,7 @@ def _send_general(state: General, link: int, keep: bool) -> Pack:
     ratio = _replace(message, fresh, states, keep and state.damping == 0)
     if keep and state.damping > 0:
         for x in range(states):
-            fresh[x] = _damped(message[x], fresh[x], state.damping)
+            fresh[x] = damped(message[x], fresh[x], state.damping)
         _replace(message, fresh, states, keep)
     return ratio
 
@@ -141,7 +132,7 @@ def _send_odds(state: Odds, link: int, keep: bool) -> Pack:
     table, cavity = state.tables + 3 * link, state.cavities[state.partners[link]]
     old, new = state.messages[link], (table[0] + table[1] * cavity) / (1.0 + table[2] * cavity)
     if keep:
-        state.messages[link] = _damped(old, new, state.damping) if state.damping > 0 else new
+        state.messages[link] = damped(old, new, state.damping)
     return _odds_ratio(old, new)
 
 

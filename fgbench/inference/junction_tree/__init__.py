@@ -85,6 +85,14 @@ class Tree:
         return completed(result), lowest[: len(job)]
 
 
+def tree_width(structure: Structure) -> float:
+    """One less than the most variables in a clique; NaN if no order is in reach."""
+    if not structure.n_variables:
+        return 0
+    order = find_order(graph_of(structure))
+    return order.clique - 1 if order.cost < np.inf else np.nan
+
+
 def solve(job: Job, options: JunctionTree) -> BatchResult:
     return Tree(job.structure).solve(job, options)
 

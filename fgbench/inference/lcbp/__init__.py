@@ -1,0 +1,211 @@
+"""Loop-corrected belief propagation with full cavities (Mooij and Kappen, 2007).
+
+Variable i has a distribution on itself and its neighbours: R_i Ψ_i, where Ψ_i is the product of
+its factors, and R_i starts as its cavity distribution. A sweep makes neighbours agree. For each
+factor I of i, with Ψ_{k∖I} the product of k's other factors,
+
+    R_i ← R_i (Π_{k ∈ I∖i} Σ R_k Ψ_{k∖I})^(1 / (|I| − 1)) / Σ R_i Ψ_{i∖I},
+
+where each sum leaves the variables I∖i. Ψ_{k∖I} is built as a product, and so is right on zeros.
+"""
+
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from fgbench.compiled import (
+    Layout,
+    Pack,
+    Pointer,
+    exp,
+    helper,
+    like,
+    log,
+    minimum,
+    plain,
+    saturate,
+    where,
+)
+from fgbench.inference.base import ZERO_PARTITION, Algorithm, Job
+from fgbench.inference.bp import BP
+from fgbench.inference.graph import Graph, graph_of
+from fgbench.inference.iteration import Iterative, conclude, iterate, prepare, refresh, sweep
+from fgbench.inference.lanes import Lanes
+from fgbench.inference.lcbp.cavities import cavity_logs
+from fgbench.inference.projections import Planner, Projections, add_table, scale, summed
+from fgbench.inference.search import IMPOSSIBLE, likely_states
+from fgbench.inference.tables import damped, exp_scaled, sum_unaries, total
+from fgbench.model import BatchResult, Ints, Status, Structure
+
+
+class LCBP(Iterative, frozen=True, kw_only=True):
+    damping: Annotated[float, Meta(ge=0, lt=1, description="d, on the corrections")] = 0.0
+    cavity_schedule: Annotated[
+        Literal["sequential", "random", "parallel", "residual"],
+        Meta(description="of BP in the cavity runs"),
+    ] = "sequential"
+    cavity_damping: Annotated[float, Meta(ge=0, lt=1, description="of BP in the cavity runs")] = 0.0
+
+
+class _Plan(NamedTuple):
+    """A variable's table is over itself, as the slowest axis, and then its neighbours."""
+
+    #: Where each variable's table starts, and each link's Ψ_{i∖I}.
+    table_start: Ints
+    other_start: Ints
+    #: From `first[link]`: its variable's table onto the link's factor, and then the table of each
+    #: variable of that factor onto I∖i. Their sources are all 0.
+    first: Ints
+    projections: Projections
+
+
+class _State(NamedTuple):
+    graph: Graph
+    plan: _Plan
+    #: R by variable; and Ψ by variable, followed by Ψ_{i∖I} by link.
+    cavities: Pointer
+    products: Pointer
+    #: Room for a variable's table, and for one factor's.
+    work: Pointer
+    agreed: Pointer
+    #: In plain packs: room for the priors and for a variable's table.
+    log_priors: Pointer
+    logs: Pointer
+
+
+class _InOrder(NamedTuple):
+    damping: float
+
+
+def _plan(structure: Structure, graph: Graph) -> tuple[_Plan, list[tuple[int, ...]]]:
+    scopes, factors = structure.scopes, graph.link_factors.tolist()
+    owners = structure.scope_variables[graph.link_slots].tolist()
+    near: list[set[int]] = [set() for _ in range(structure.n_variables)]
+    for variable, factor in zip(owners, factors, strict=True):
+        near[variable].update(scopes[factor])
+    blankets = [tuple(sorted(others - {i})) for i, others in enumerate(near)]
+    tables = [(i, *blanket) for i, blanket in enumerate(blankets)]
+
+    planner, first = Planner(structure, "variables' neighbourhoods"), []
+    table_start, other_start = planner.tables(tables), planner.tables([tables[i] for i in owners])
+    for variable, factor in zip(owners, factors, strict=True):
+        first.append(planner.project(0, tables[variable], scopes[factor]))
+        for member in scopes[factor]:
+            planner.project(0, tables[member], tuple(i for i in scopes[factor] if i != variable))
+    arrays = (np.array(each, np.int64) for each in (table_start, other_start, first))
+    return _Plan(*arrays, planner.projections()), blankets  # type: ignore[call-arg]
+
+
+def solve(job: Job, options: LCBP) -> BatchResult:
+    structure, graph = job.structure, graph_of(job.structure)
+    plan, blankets = _plan(structure, graph)
+    inner = BP(
+        tolerance=options.tolerance,
+        max_iterations=options.max_iterations,
+        schedule=options.cavity_schedule,
+        damping=options.cavity_damping,
+    )
+    start, statuses = cavity_logs(job, blankets, inner)
+
+    layout, largest = Layout.of(len(job), wide=True), int(np.diff(plan.table_start).max())
+    sizes = (plan.table_start[-1], plan.other_start[-1], largest, structure.largest_table)
+    plains = layout.plain.arrays(structure.n_states, largest)
+    state = _State(graph, plan, *layout.arrays(*sizes), *plains)
+    schedule = _InOrder(options.damping)
+    result = iterate(job, options, layout, schedule, state, state.cavities, start, 3)
+    result.log_z[:] = np.nan
+    result.status[result.answered & (statuses != Status.ok)] = Status.not_converged
+    impossible = likely_states(job.batch, graph)[1] == IMPOSSIBLE
+    return result.give_up(impossible, Status.failed, ZERO_PARTITION)
+
+
+@prepare.of(_State)
+def _prepare(state: _State, logs: Pointer, start: Pointer) -> None:
+    g, plan = state.graph, state.plan
+    sum_unaries(g, logs, like(logs, 0.0), state.log_priors)
+    for variable in range(len(g.cardinalities)):
+        at, first, end = (
+            plan.table_start[variable],
+            g.link_start[variable],
+            g.link_start[variable + 1],
+        )
+        size = plan.table_start[variable + 1] - at
+        runs = size // g.cardinalities[variable]
+        for x in range(g.cardinalities[variable]):
+            exp_scaled(start, runs, state.cavities + (at + x * runs))
+        start = start + runs
+        for without in range(first, end + 1):
+            for k in range(size):
+                state.logs[k] = state.log_priors[g.state_start[variable] + k // runs]
+            for link in range(first, end):
+                if link != without:
+                    table = logs + g.table_start[g.link_factors[link]]
+                    add_table(plan.projections, plan.first[link], state.logs, table)
+            target = plan.other_start[without] if without < end else at
+            exp_scaled(state.logs, size, state.products + target)
+
+
+@refresh.of(_State)
+def _refresh(state: _State) -> None:
+    """The cavities are all that changes."""
+
+
+@helper
+def _weigh(state: _State, variable: int, products: int) -> None:
+    """work = R_i times the table at `products`, normalised."""
+    at = state.plan.table_start[variable]
+    size = state.plan.table_start[variable + 1] - at
+    for k in range(size):
+        state.work[k] = state.cavities[at + k] * state.products[products + k]
+    norm = 1.0 / total(state.work, size)
+    for k in range(size):
+        state.work[k] *= norm
+
+
+@sweep.of(_InOrder)
+def _sweep(schedule: _InOrder, state: _State, model: int, iteration: int) -> Pack:
+    """The residual is BP's, over the marginals that are corrected."""
+    g, plan, p, ratio = state.graph, state.plan, state.plan.projections, like(state.logs, 1.0)
+    for link in range(len(g.link_slots)):
+        factor, own = g.link_factors[link], g.link_slots[link]
+        first, arity = g.scope_start[factor], g.scope_start[factor + 1] - g.scope_start[factor]
+        mine = plan.first[link] + 1 + own - first
+        for x in range(p.sizes[mine]):
+            state.agreed[x] = like(state.agreed, 1.0)
+        for slot in range(first, first + arity):
+            if slot != own:
+                _weigh(state, g.scope_variables[slot], plan.other_start[g.slot_links[slot]])
+                for x in range(p.sizes[mine]):
+                    state.agreed[x] *= summed(p, mine + slot - own, state.work, x)
+        for x in range(p.sizes[mine] if arity > 2 else 0):
+            state.agreed[x] = exp(state.agreed, log(state.agreed[x]) / (arity - 1))
+
+        variable, norm = g.scope_variables[own], 1.0 / total(state.agreed, p.sizes[mine])
+        _weigh(state, variable, plan.other_start[link])
+        for x in range(p.sizes[mine]):
+            old, new = summed(p, mine, state.work, x), saturate(state.agreed[x] * norm)
+            correction = where(old > 0.0, new / old, 1.0)
+            ratio = minimum(ratio, plain(1.0 / correction))
+            correction = damped(like(new, 1.0), correction, schedule.damping)
+            scale(p, mine, state.cavities + plan.table_start[variable], x, correction)
+    return 1.0 - ratio
+
+
+@conclude.of(_State)
+def _conclude(state: _State, converged: Pack, lanes: Lanes) -> None:
+    g, plan = state.graph, state.plan
+    lanes.log_z[0] = like(converged, 0.0)
+    for variable in range(len(g.cardinalities)):
+        at = plan.table_start[variable]
+        runs = (plan.table_start[variable + 1] - at) // g.cardinalities[variable]
+        _weigh(state, variable, at)
+        for x in range(g.cardinalities[variable]):
+            lanes.marginals[g.state_start[variable] + x] = plain(total(state.work + x * runs, runs))
+        for link in range(g.link_start[variable], g.link_start[variable + 1]):
+            k, table = plan.first[link], g.table_start[g.link_factors[link]]
+            for x in range(plan.projections.sizes[k] if len(lanes.joint) else 0):
+                lanes.joint[table + x] = plain(summed(plan.projections, k, state.work, x))
+
+
+ALGORITHM = Algorithm("Loop-corrected BP with full cavities; marginals only", LCBP, solve)

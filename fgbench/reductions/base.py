@@ -1,0 +1,108 @@
+"""What a reduction returns, and how reductions compose."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fgbench.model import Floats, Ints, ModelBatch, Structure
+from fgbench.model.structure import ragged_range, starts
+from fgbench.options import Options
+
+
+class StateMap(NamedTuple):
+    """Eaton and Ghahramani's map of partial assignments, given on single states.
+
+    Flat state `s` of the original model stands for the *literals* `literals[start[s:s + 2]]`,
+    which are flat states of the new one. If it is not `possible`, the evidence rules it out.
+    """
+
+    start: Ints
+    literals: Ints
+    possible: np.ndarray
+
+    @classmethod
+    def of(cls, lengths: Any, literals: Ints) -> Self:
+        return cls(starts(lengths), literals, np.ones(len(lengths), bool))
+
+    @classmethod
+    def identity(cls, structure: Structure) -> Self:
+        """For a reduction that only adds variables after the old ones."""
+        return cls.of(np.ones(structure.n_states, int), np.arange(structure.n_states))
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.start)
+
+    def then(self, later: Self) -> Self:
+        sizes = later.lengths[self.literals]
+        literals = later.literals[ragged_range(later.start[self.literals], sizes)]
+        ruled_out = np.diff(starts(~later.possible[self.literals])[self.start]) > 0
+        return type(self)(starts(sizes)[self.start], literals, self.possible & ~ruled_out)
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """log Z of each original model is log Z of its row of `batch`, plus `offset`."""
+
+    original: Structure
+    batch: ModelBatch
+    offset: Floats
+    map: StateMap
+    #: For each model, if it is reached only in the limit: the strength of the soft XORs.
+    strength: Floats | None = None
+
+    @classmethod
+    def unchanged(cls, batch: ModelBatch) -> Self:
+        return cls.extending(batch, batch)
+
+    @classmethod
+    def extending(cls, old: ModelBatch, new: ModelBatch, offset: Any = 0.0) -> Self:
+        """`new` has the variables of `old`, and then others."""
+        return cls(
+            old.structure, new, np.zeros(len(old)) + offset, StateMap.identity(old.structure)
+        )
+
+    def then(self, stage: Callable[..., Self], *arguments: Any) -> Self:
+        later = stage(self.batch, *arguments)
+        strength = self.strength if later.strength is None else later.strength
+        return type(self)(
+            self.original,
+            later.batch,
+            self.offset + later.offset,
+            self.map.then(later.map),
+            strength,
+        )
+
+    def take(self, rows: Any) -> Self:
+        return replace(
+            self,
+            batch=replace(self.batch, log_values=self.batch.log_values[rows]),
+            offset=self.offset[rows],
+            strength=None if self.strength is None else self.strength[rows],
+        )
+
+
+class Reduction(NamedTuple):
+    summary: str
+    options: type[Options]
+    #: Whether a structure has the promised form.
+    holds: Callable[[Structure], bool]
+    #: (batch without evidence or constants, options) → reduced
+    apply: Callable[[ModelBatch, Any], Reduced]
+
+
+class Mixed(Exception):
+    """The models of a batch need different constructions, so it must be split by `kinds`."""
+
+    def __init__(self, kinds: Ints):
+        self.kinds = kinds
+
+
+def shared(pattern: np.ndarray) -> np.ndarray:
+    """The row that all models have, for a choice that depends on their numbers."""
+    if (pattern != pattern[0]).any():
+        flat = pattern.reshape(len(pattern), -1)
+        raise Mixed(np.unique(flat, axis=0, return_inverse=True)[1])
+    return pattern[0]

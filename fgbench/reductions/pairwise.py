@@ -1,0 +1,50 @@
+"""Theorem 2: a factor on three or more variables becomes a variable with a state for each entry.
+
+Its table is that variable's prior, and a pairwise factor ties it to each of the old variables.
+BP sends the same messages before and after.
+"""
+
+import math
+
+import numpy as np
+
+from fgbench.model import ModelBatch, Structure
+from fgbench.options import Options
+from fgbench.reductions.base import Reduced, Reduction
+from fgbench.reductions.blocks import (
+    Block,
+    Variables,
+    assemble,
+    blocks_of,
+    constant,
+    equality,
+    foresee,
+)
+
+
+def is_pairwise(structure: Structure) -> bool:
+    return bool((structure.arities <= 2).all())
+
+
+def split_up(blocks: list[Block], variables: Variables) -> list[Block]:
+    """The pairwise factors that stand for these."""
+    foresee(sum(b.entries * (1.0 + sum(b.shape)) for b in blocks), "the pairwise form")
+    result = []
+    for block in blocks:
+        size = math.prod(block.shape)
+        hubs = variables.add((len(block.scopes),), size)
+        result.append(Block(hubs[:, None], block.logs.reshape(len(block.logs), len(hubs), size)))
+        for slot, digits in enumerate(np.unravel_index(np.arange(size), block.shape)):
+            scopes = np.stack((block.scopes[:, slot], hubs), axis=1)
+            result.append(constant(scopes, equality(digits, block.shape[slot])))
+    return result
+
+
+def pairwise(batch: ModelBatch, options: object = None) -> Reduced:
+    variables, blocks = Variables(batch.structure.cardinalities), list(blocks_of(batch))
+    small = [block for block in blocks if block.arity <= 2]
+    small += split_up([block for block in blocks if block.arity > 2], variables)
+    return Reduced.extending(batch, assemble(len(batch), variables.cardinalities, small))
+
+
+REDUCTION = Reduction("Factors on at most two variables", Options, is_pairwise, pairwise)
