@@ -5,6 +5,7 @@ model or on `LANES` of them in vector registers, and in plain or in wide floats.
 """
 
 from fgbench.compiled.arrays import LANES, Layout, load_lane, store_lane
+from fgbench.compiled.flags import flag_underflow, left_range
 from fgbench.compiled.jit import helper, kernel, method
 from fgbench.compiled.packs import (
     Pack,
@@ -32,9 +33,11 @@ __all__ = [
     "doubles",
     "exp",
     "first_lane",
+    "flag_underflow",
     "helper",
     "kernel",
     "lanes_in",
+    "left_range",
     "like",
     "load_lane",
     "log",

@@ -137,8 +137,11 @@ class Plain:
 
     def wide(self) -> "Wide":
         """The same number, which is finite and not negative; otherwise NaN."""
-        mantissa = self.bits("and_", 2**52 - 1).bits("or_", 1023 << 52) + (self - self)
-        exponent = self.bits("lshr", 52).bits("or_", 1075 << 52) - (_SHIFTER + 1023)
+        subnormal = self < 2.0**-1022
+        normal = self * subnormal.select(2.0**54, 1)
+        mantissa = normal.bits("and_", 2**52 - 1).bits("or_", 1023 << 52) + (self - self)
+        bias = subnormal.select(_SHIFTER + 1023 + 54, _SHIFTER + 1023)
+        exponent = normal.bits("lshr", 52).bits("or_", 1075 << 52) - bias
         return Wide(mantissa, self.compare("==", 0).select(-math.inf, exponent))
 
 

@@ -3,6 +3,7 @@
 `+ * / < >` work on all packs, and `- abs` on plain ones. A scalar stands for itself in each lane.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import cache
@@ -188,14 +189,15 @@ def first_lane(x: Pack) -> Any:
 
 @operation
 def saturate(x: Pack) -> Pack:
-    """Keep a number that shrinks without end from becoming a false zero.
+    """Keep a number that shrinks or grows without end from becoming a false zero or infinity.
 
-    The floor, 2^(−2³⁴), is far below anything that a model's own weights can give.
+    The limits, 2^(±2³⁴), are far beyond anything that a model's own weights can give.
     """
     if isinstance(x, Plain):
         return x
-    floor = Wide(x.mantissa.like(1), x.mantissa.like(-(2.0**34)))
-    return (x > 0).select((x < floor).select(floor, x), x)
+    exponent = (x.exponent > 2.0**34).select(2.0**34, x.exponent)
+    exponent = (exponent < -(2.0**34)).select(-(2.0**34), exponent)
+    return Wide(x.mantissa, (x.exponent > -math.inf).select(exponent, x.exponent))
 
 
 @operation

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fgbench.model import BatchResult, Ints, ModelBatch, Structure
+from fgbench.model import BatchResult, Ints, ModelBatch, Status, Structure
 from fgbench.options import Schema
 
 #: The reason stored for a model that is shown to have no distribution.
@@ -47,6 +47,14 @@ class Job:
         rows = np.flatnonzero(chosen)
         if rows.size:
             result.put(rows, solve(self.take(rows)))
+
+    def plain_then_wide(self, solve: Callable[[Self, Any, bool], BatchResult]) -> BatchResult:
+        """Call `solve(job, rows, wide)`, and again in wide floats for the rows that failed."""
+        result = solve(self, slice(None), False)
+        failed = np.flatnonzero(result.status == int(Status.failed))
+        if failed.size:
+            result.put(failed, solve(self.take(failed), failed, True))
+        return result
 
     def by_kind(self, kinds: np.ndarray, solve: Callable[[int, Any], BatchResult]) -> BatchResult:
         """Call `solve(kind, rows)` for each kind of model, and join the results."""

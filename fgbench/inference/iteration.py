@@ -23,6 +23,7 @@ from fgbench.compiled import (
     helper,
     kernel,
     lanes_in,
+    left_range,
     load_lane,
     method,
     raw,
@@ -114,8 +115,12 @@ def iterate(
     memory: np.ndarray,
     start: Floats,
     refill_cost: int,
+    guarded: bool = False,
 ) -> BatchResult:
-    """Sweep each model until it converges or runs out of sweeps. `refill_cost` is in sweeps."""
+    """Sweep each model until it converges or runs out of sweeps. `refill_cost` is in sweeps.
+
+    If `guarded`, the models in the lanes when any float leaves its range are given up as failed.
+    """
     result = job.blank()
     rows = Rows.of(job, result)
     by_lane = np.zeros((3, max(layout.width, 2)), np.int64)
@@ -124,7 +129,8 @@ def iterate(
     arguments = (schedule, state, work, Lanes.of(rows, layout), rows, start, progress)
     # Compiled code cannot hear Ctrl-C, so it comes back several times a second.
     sweeps = 1 + 2**24 // (len(memory) + job.structure.n_entries + job.structure.n_states)
-    while not _iterate(*arguments, options.tolerance, options.max_iterations, refill_cost, sweeps):
+    limits = (options.tolerance, options.max_iterations, refill_cost, sweeps)
+    while not _iterate(*arguments, *limits, guarded):
         pass
     converged = result.residual <= options.tolerance
     return completed(result, int(Status.not_converged) - converged)
@@ -141,8 +147,8 @@ def _copy_lane(source: Pointer, target: Pointer, lane: int) -> None:
 def _fill_lanes(work: _Work, lanes: Lanes, rows: Rows, start: Floats, progress: _Progress) -> None:
     for lane in range(lanes_in(lanes.logs)):
         model = progress.counters[0]
-        # The first time, spare lanes get a model too, so that they hold ordinary numbers.
-        if progress.phases[lane] == _EMPTY and model < max(len(start), lanes_in(lanes.logs)):
+        # Spare lanes get the last model too, so that they hold ordinary numbers.
+        if progress.phases[lane] == _EMPTY:
             progress.counters[0] += 1
             load_lane(lanes.logs, lane, row(rows.logs, min(model, len(start) - 1)))
             load_lane(work.start, lane, row(start, min(model, len(start) - 1)))
@@ -164,6 +170,7 @@ def _iterate(
     max_iterations: int,
     refill_cost: int,
     sweeps: int,
+    guarded: bool,
 ) -> bool:
     """Returns True when all is done; otherwise the next call goes on from here."""
     schedule, state, work, lanes, progress = raw(
@@ -171,6 +178,7 @@ def _iterate(
     )
     width, models, phases = lanes_in(lanes.logs), progress.models, progress.phases
     verdicts = doubles(work.verdicts)
+    left_range()
     for _ in range(sweeps):
         running = finished = 0
         for lane in range(width):
@@ -195,16 +203,21 @@ def _iterate(
             refresh(state)
             if finished:
                 conclude(state, work.verdicts[1], lanes)
-                for lane in range(width):
-                    if phases[lane] == _FINISHED:
-                        store_answer(lanes, lane, rows, models[lane])
-                        phases[lane] = _EMPTY
+            unsafe = guarded and left_range()
+            for lane in range(width):
+                if phases[lane] == _FINISHED and not unsafe:
+                    store_answer(lanes, lane, rows, models[lane])
+                if phases[lane] == _FINISHED or unsafe:
+                    phases[lane] = _EMPTY
             continue
 
         work.verdicts[0] = sweep(schedule, state, models[0], int(progress.iterations[models[0]]))
         progress.counters[1] += finished
+        unsafe = guarded and left_range()
         for lane in range(width):
-            if phases[lane] == _RUNNING:
+            if phases[lane] == _RUNNING and unsafe:
+                phases[lane] = _EMPTY
+            elif phases[lane] == _RUNNING:
                 model, converged = models[lane], verdicts[lane] <= tolerance
                 progress.iterations[model] += 1
                 progress.residuals[model], verdicts[width + lane] = verdicts[lane], converged

@@ -89,6 +89,16 @@ def summed(p: Projections, k: int, tables: Pointer, x: int) -> Pack:
 
 
 @helper
+def summed_product(p: Projections, k: int, first: Pointer, second: Pointer, x: int) -> Pack:
+    """The same for the product of two tables."""
+    listed = p.indices + (p.patterns[k] + x * p.runs[k])
+    result = first[listed[0]] * second[listed[0]]
+    for j in range(1, p.runs[k]):
+        result += first[listed[j]] * second[listed[j]]
+    return result
+
+
+@helper
 def scale(p: Projections, k: int, tables: Pointer, x: int, factor: Pack) -> None:
     """Multiply the entries that make up entry x of projection k."""
     table, listed = tables + p.sources[k], p.indices + (p.patterns[k] + x * p.runs[k])

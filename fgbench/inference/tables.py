@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from fgbench.compiled import Pack, Pointer, exp, helper, like, log, maximum, minimum, where
+from fgbench.compiled import (
+    Pack,
+    Pointer,
+    all_lanes,
+    exp,
+    flag_underflow,
+    helper,
+    like,
+    log,
+    maximum,
+    where,
+)
 from fgbench.inference.graph import Graph, states_of
 
 
@@ -20,38 +31,43 @@ def sum_unaries(g: Graph, logs: Pointer, zero: Pack, priors: Pointer) -> None:
 
 
 @helper
-def exp_scaled(logs: Pointer, count: int, out: Pointer) -> tuple[Pack, Pack]:
-    """out = exp(logs − top). Returns the largest log, and the lowest finite one less that."""
-    top, low = logs[0], like(logs, np.inf)
-    for k in range(count):
+def exp_scaled(logs: Pointer, count: int, out: Pointer) -> Pack:
+    """out = exp(logs − top). Returns top, the largest of the logs."""
+    top = logs[0]
+    for k in range(1, count):
         top = maximum(top, logs[k])
-        low = minimum(low, where(logs[k] > -np.inf, logs[k], np.inf))
     top = where(top > -np.inf, top, 0.0)
     for k in range(count):
         out[k] = exp(out, logs[k] - top)
-    return top, low - top
+    return top
 
 
 @helper
-def weigh(
-    g: Graph, logs: Pointer, log_priors: Pointer, tables: Pointer, priors: Pointer
-) -> tuple[Pack, Pack]:
+def exp_checked(logs: Pointer, count: int, out: Pointer) -> Pack:
+    """`exp` turns what is out of range into zero unnoticed, so here that raises the flag."""
+    top = exp_scaled(logs, count, out)
+    for k in range(count):
+        if not all_lanes(where(logs[k] > -np.inf, out[k], like(out, 1.0)) > 0.0):
+            flag_underflow()
+    return top
+
+
+@helper
+def weigh(g: Graph, logs: Pointer, log_priors: Pointer, tables: Pointer, priors: Pointer) -> Pack:
     """Tables and priors from their logs, each scaled to a largest entry of 1.
 
-    Returns the log of the scale taken out, and of the smallest entry that is not zero.
+    Returns the log of the scale taken out.
     """
-    offset = lowest = like(logs, 0.0)
+    offset = like(logs, 0.0)
     sum_unaries(g, logs, offset, log_priors)
     for variable in range(len(g.cardinalities)):
         start = g.state_start[variable]
-        top, low = exp_scaled(log_priors + start, states_of(g, variable), priors + start)
-        offset, lowest = offset + top, minimum(lowest, low)
+        offset += exp_checked(log_priors + start, states_of(g, variable), priors + start)
     for factor in range(len(g.scope_start) - 1):
         if g.scope_start[factor + 1] - g.scope_start[factor] > 1:
             start = g.table_start[factor]
-            top, low = exp_scaled(logs + start, g.table_start[factor + 1] - start, tables + start)
-            offset, lowest = offset + top, minimum(lowest, low)
-    return offset, lowest
+            offset += exp_checked(logs + start, g.table_start[factor + 1] - start, tables + start)
+    return offset
 
 
 @helper

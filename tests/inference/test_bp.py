@@ -16,7 +16,7 @@ from oracles import (
 )
 from scipy.optimize import brentq
 
-from fgbench import Model, ZeroPartition, generate, infer
+from fgbench import Model, ModelBatch, ZeroPartition, generate, infer
 from fgbench.inference import bp
 from fgbench.inference.base import Job
 from fgbench.inference.graph import graph_of
@@ -72,6 +72,20 @@ def test_odds_vectors_plain_and_wide_floats_agree(damping):
     for other in others:
         for name in ("log_z", "marginals", "residual"):
             np.testing.assert_allclose(getattr(other, name), getattr(first, name), atol=1e-13)
+
+
+@given(models(variables=(2, 6), states=(2, 3), arity=(1, 3), scales=(1, 20), evidence=False))
+def test_plain_floats_give_the_bits_of_wide_ones_or_no_answer(model):
+    assume(possible(model))
+    job, options = Job(ModelBatch.stack([model]), np.zeros(1, np.uint64)), bp.BP(max_iterations=40)
+    start = np.zeros((1, model.structure.n_states))
+    plain, wide = (
+        bp.propagate(job, graph_of(model.structure), options, start, wide, odds=False)
+        for wide in (False, True)
+    )
+    assert wide.answered[0]
+    for name in ("log_z", "marginals", "residual") if plain.answered[0] else ():
+        np.testing.assert_array_equal(getattr(plain, name), getattr(wide, name))
 
 
 def test_a_batch_changes_no_bit():

@@ -1,66 +1,27 @@
 """BP's state before and after the sweeps: from log tables, to and from odds, and to answers."""
 
-import numpy as np
-
 from fgbench.compiled import (
     Pack,
     Pointer,
     all_lanes,
-    kernel,
     like,
     log,
     plain,
-    raw,
-    row,
     where,
     wide,
 )
 from fgbench.inference.bp.updates import General, Odds, spread
-from fgbench.inference.graph import Graph, states_of
+from fgbench.inference.graph import states_of
 from fgbench.inference.iteration import conclude, prepare, refresh
 from fgbench.inference.lanes import Lanes
 from fgbench.inference.tables import expected, normalised_exp, outer, weigh
-from fgbench.model import Floats, Ints
-
-#: How a model's numbers must be held: in plain floats, in wide ones, or in wide ones with zeros.
-PLAIN, WIDE, ZEROS = range(3)
-#: Plain floats reach e^±708.
-_PLAIN_RANGE = 690
-
-
-@kernel
-def classify(graph: Graph, all_logs: Floats, scratch: Floats, kinds: Ints) -> None:
-    """Bound |log| of any number that BP forms on each model, from the ranges of its tables.
-
-    A normalised message is no smaller than the smallest entry of its table over the largest,
-    divided by its number of states k; and log k ≤ min(k − 1, 3 + k / 32, 20).
-    """
-    g, cavities = raw((graph, scratch))
-    for model in range(len(kinds)):
-        logs = row(all_logs, model)
-        for variable in range(len(cavities)):
-            cavities[variable] = 0.0
-        widest, cavity, arity = 0.0, 0.0, 2
-        for factor in range(len(g.scope_start) - 1):
-            low, high = np.inf, -np.inf
-            for entry in range(g.table_start[factor], g.table_start[factor + 1]):
-                low, high = min(low, logs[entry]), max(high, logs[entry])
-            widest = max(widest, high - low)
-            arity = max(arity, g.scope_start[factor + 1] - g.scope_start[factor])
-            for slot in range(g.scope_start[factor], g.scope_start[factor + 1]):
-                variable = g.scope_variables[slot]
-                k = float(g.cardinalities[variable])
-                cavities[variable] += high - low + min(min(k - 1, 3 + k / 32), 20.0)
-                cavity = max(cavity, cavities[variable])
-        bound = widest + arity * cavity
-        kinds[model] = ZEROS if bound == np.inf else WIDE if bound > _PLAIN_RANGE else PLAIN
 
 
 @prepare.of(General)
 def _prepare(state: General, logs: Pointer, start: Pointer) -> None:
     """Scale the tables, and make every message into a variable its normalised start."""
     g = state.graph
-    state.offset[0] = weigh(g, logs, state.log_priors, state.tables, state.priors)[0]
+    state.offset[0] = weigh(g, logs, state.log_priors, state.tables, state.priors)
     for variable in range(len(g.cardinalities)):
         normalised_exp(start + g.state_start[variable], states_of(g, variable), state.fresh)
         for link in range(g.link_start[variable], g.link_start[variable + 1]):

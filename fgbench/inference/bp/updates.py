@@ -20,6 +20,7 @@ from fgbench.compiled import (
     minimum,
     plain,
     saturate,
+    where,
 )
 from fgbench.inference.graph import Graph, states_of
 from fgbench.inference.tables import contract, damped, total
@@ -46,7 +47,7 @@ class General(NamedTuple):
 
 
 class Odds(NamedTuple):
-    """For positive binary pairwise models: each vector is its entry 1 over its entry 0."""
+    """For binary pairwise models with no zero at state 0: a vector is entry 1 over entry 0."""
 
     graph: Graph
     #: The other link of each link's factor.
@@ -124,13 +125,15 @@ def _spread_general(state: General, variable: int, believe: bool) -> Pack:
 
 @helper
 def _odds_ratio(old: Pack, new: Pack) -> Pack:
-    return plain((1.0 + new) * minimum(old, new) / ((1.0 + old) * new))
+    falls = new < old
+    return plain((1.0 + new) * where(falls, 1.0, old) / ((1.0 + old) * where(falls, 1.0, new)))
 
 
 @send.of(Odds)
 def _send_odds(state: Odds, link: int, keep: bool) -> Pack:
     table, cavity = state.tables + 3 * link, state.cavities[state.partners[link]]
-    old, new = state.messages[link], (table[0] + table[1] * cavity) / (1.0 + table[2] * cavity)
+    old = state.messages[link]
+    new = saturate((table[0] + table[1] * cavity) / (1.0 + table[2] * cavity))
     if keep:
         state.messages[link] = damped(old, new, state.damping)
     return _odds_ratio(old, new)

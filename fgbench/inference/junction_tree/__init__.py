@@ -58,17 +58,13 @@ class Tree:
 
     def solve(self, job: Job, options: JunctionTree) -> BatchResult:
         self.check_memory(options, wide=False)
-        result, lowest = self._run(job, options, wide=False)
-        unsafe = ~(lowest > passes.SMALLEST)
-        if unsafe.any():
-            try:
-                self.check_memory(options, wide=True)
-            except TooLarge as error:
-                return result.give_up(unsafe, Status.out_of_memory, str(error))
-            job.fill(result, unsafe, lambda part: self._run(part, options, wide=True)[0])
-        return result
+        return job.plain_then_wide(lambda part, _, wide: self._run(part, options, wide))
 
-    def _run(self, job: Job, options: JunctionTree, wide: bool) -> tuple[BatchResult, np.ndarray]:
+    def _run(self, job: Job, options: JunctionTree, wide: bool) -> BatchResult:
+        try:
+            self.check_memory(options, wide)
+        except TooLarge as error:
+            return job.blank().give_up(slice(None), Status.out_of_memory, str(error))
         structure, plan = job.structure, self.plan
         room = min(_SHARED_ARENA, options.memory_gb * 1e9)
         layout = Layout.of(len(job), wide, together=self.bytes * (1 + wide) * LANES < room)
@@ -79,10 +75,10 @@ class Tree:
             *layout.plain.arrays(structure.n_states),
             *np.empty((4, block), np.int64),
         )
-        result, lowest = job.blank(), np.empty(len(job) + LANES)
+        result = job.blank()
         rows = Rows.of(job, result)
-        passes.run(self.graph, plan, work, Lanes.of(rows, layout), rows, lowest)
-        return completed(result), lowest[: len(job)]
+        passes.run(self.graph, plan, work, Lanes.of(rows, layout), rows, not wide)
+        return completed(result)
 
 
 def tree_width(structure: Structure) -> float:

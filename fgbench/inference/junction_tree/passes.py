@@ -3,9 +3,8 @@
 The backward pass finds ∂ log Z / ∂T for each tensor T. For a factor or a prior, T times that is
 its marginal. Nothing is divided, so zeros need no care.
 
-Each product is scaled by a power of two, which is exact. Plain floats are then right as long as
-no stored entry but 0 is below e^SMALLEST. The forward pass checks that, and where it fails the
-caller repeats the model in wide floats.
+Each product is scaled by a power of two, which is exact. If plain floats leave their range all
+the same, the models in the lanes get no answer, and the caller repeats them in wide floats.
 """
 
 from typing import NamedTuple
@@ -13,14 +12,13 @@ from typing import NamedTuple
 from fgbench.compiled import (
     Pack,
     Pointer,
-    doubles,
     helper,
     kernel,
     lanes_in,
+    left_range,
     like,
     log,
     maximum,
-    minimum,
     plain,
     power_of_two,
     raw,
@@ -31,10 +29,7 @@ from fgbench.inference.graph import Graph
 from fgbench.inference.junction_tree.plan import Plan
 from fgbench.inference.lanes import Lanes, Rows, load_group, store_group
 from fgbench.inference.tables import weigh
-from fgbench.model import Floats, Ints
-
-#: The log of the smallest entry whose square is still an ordinary float.
-SMALLEST = -345.0
+from fgbench.model import Ints
 
 
 class Work(NamedTuple):
@@ -77,12 +72,12 @@ def _lay_out(p: Plan, w: Work, tensor: int) -> tuple[int, int]:
 
 
 @helper
-def _multiply(p: Plan, w: Work, step: int, tensor: int, terms: int) -> tuple[Pack, Pack]:
-    """Returns the product's largest entry, and its smallest but zero."""
+def _multiply(p: Plan, w: Work, step: int, tensor: int, terms: int) -> Pack:
+    """Returns the product's largest entry."""
     blocks, block = _lay_out(p, w, tensor)
     left_step, right_step = p.left_steps[step], p.right_steps[step]
     scale = w.scales[p.lefts[step]] * w.scales[p.rights[step]]
-    high, low = like(scale, 0.0), like(scale, 1.0)
+    high = like(scale, 0.0)
     for b in range(blocks):
         left = w.arena + (p.tensor_start[p.lefts[step]] + w.left_blocks[b])
         right = w.arena + (p.tensor_start[p.rights[step]] + w.right_blocks[b])
@@ -93,8 +88,8 @@ def _multiply(p: Plan, w: Work, step: int, tensor: int, terms: int) -> tuple[Pac
             for x in range(1, terms):
                 value += left[i + x * left_step] * right[j + x * right_step]
             out[k] = value = value * scale
-            high, low = maximum(high, value), minimum(low, where(value > 0.0, value, 1.0))
-    return high, low
+            high = maximum(high, value)
+    return high
 
 
 @helper
@@ -129,9 +124,8 @@ def _settle(values: Pointer, derivatives: Pointer, size: int, leaf: bool) -> Non
 
 @kernel
 def run(
-    graph: Graph, plan: Plan, work: Work, lane_arrays: Lanes, rows: Rows, lowests: Floats
+    graph: Graph, plan: Plan, work: Work, lane_arrays: Lanes, rows: Rows, guarded: bool
 ) -> None:
-    """`lowests` gets the log of the smallest entry met in each model, and in the spare lanes."""
     g, p, w, lanes = raw((graph, plan, work, lane_arrays))
     logs, log_z, marginals, joint = lanes
     steps = len(p.lefts)
@@ -144,25 +138,25 @@ def run(
 
     for first in range(0, len(rows.logs), lanes_in(logs)):
         load_group(rows, first, lanes)
-        offset, lowest = weigh(g, logs, w.log_priors, w.arena, priors)
-        w.arena[p.tensor_start[leaves - 1]] = smallest = like(zero, 1.0)
-        taken_out, power = wide(smallest), smallest
+        left_range()
+        offset = weigh(g, logs, w.log_priors, w.arena, priors)
+        w.arena[p.tensor_start[leaves - 1]] = power = like(zero, 1.0)
+        taken_out = wide(power)
         for step in range(steps):
             # A constant number of terms lets the compiler unroll the usual cases.
             if p.terms[step] == 1:
-                high, low = _multiply(p, w, step, leaves + step, 1)
+                high = _multiply(p, w, step, leaves + step, 1)
             elif p.terms[step] == 2:
-                high, low = _multiply(p, w, step, leaves + step, 2)
+                high = _multiply(p, w, step, leaves + step, 2)
             else:
-                high, low = _multiply(p, w, step, leaves + step, p.terms[step])
+                high = _multiply(p, w, step, leaves + step, p.terms[step])
             taken_out *= wide(power)
-            power, smallest = power_of_two(high), minimum(smallest, low)
+            power = power_of_two(high)
             w.scales[leaves + step] = 1.0 / power
 
         z = w.arena[len(w.arena) - 1]
-        log_z[0] = minimum(lowest, log(smallest))
-        for lane in range(lanes_in(logs)):
-            lowests[first + lane] = doubles(log_z)[lane]
+        if guarded and left_range():
+            continue
         log_z[0] = offset + log(taken_out * wide(z))
 
         w.arena[len(w.arena) - 1] = 1.0 / z
@@ -184,4 +178,5 @@ def run(
             marginals[state] = plain(priors[state])
         for entry in range(len(joint)):
             joint[entry] = plain(w.arena[entry])
-        store_group(lanes, rows, first)
+        if not (guarded and left_range()):
+            store_group(lanes, rows, first)

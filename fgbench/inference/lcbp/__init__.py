@@ -9,7 +9,7 @@ factor I of i, with Ψ_{k∖I} the product of k's other factors,
 where each sum leaves the variables I∖i. Ψ_{k∖I} is built as a product, and so is right on zeros.
 """
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -33,9 +33,9 @@ from fgbench.inference.graph import Graph, graph_of
 from fgbench.inference.iteration import Iterative, conclude, iterate, prepare, refresh, sweep
 from fgbench.inference.lanes import Lanes
 from fgbench.inference.lcbp.cavities import cavity_logs
-from fgbench.inference.projections import Planner, Projections, add_table, scale, summed
+from fgbench.inference.projections import Planner, Projections, add_table, scale, summed_product
 from fgbench.inference.search import IMPOSSIBLE, likely_states
-from fgbench.inference.tables import damped, exp_scaled, sum_unaries, total
+from fgbench.inference.tables import damped, exp_checked, sum_unaries, total
 from fgbench.model import BatchResult, Ints, Status, Structure
 
 
@@ -66,7 +66,7 @@ class _State(NamedTuple):
     #: R by variable; and Ψ by variable, followed by Ψ_{i∖I} by link.
     cavities: Pointer
     products: Pointer
-    #: Room for a variable's table, and for one factor's.
+    #: Room for two factors' tables.
     work: Pointer
     agreed: Pointer
     #: In plain packs: room for the priors and for a variable's table.
@@ -108,12 +108,19 @@ def solve(job: Job, options: LCBP) -> BatchResult:
     )
     start, statuses = cavity_logs(job, blankets, inner)
 
-    layout, largest = Layout.of(len(job), wide=True), int(np.diff(plan.table_start).max())
-    sizes = (plan.table_start[-1], plan.other_start[-1], largest, structure.largest_table)
-    plains = layout.plain.arrays(structure.n_states, largest)
-    state = _State(graph, plan, *layout.arrays(*sizes), *plains)
-    schedule = _InOrder(options.damping)
-    result = iterate(job, options, layout, schedule, state, state.cavities, start, 3)
+    largest, table = int(np.diff(plan.table_start).max()), structure.largest_table
+    table = max(table, structure.cardinalities.max())
+    sizes = (plan.table_start[-1], plan.other_start[-1], table, table)
+
+    def correct(part: Job, rows: Any, wide: bool) -> BatchResult:
+        layout, schedule = Layout.of(len(part), wide), _InOrder(options.damping)
+        plains = layout.plain.arrays(structure.n_states, largest)
+        state = _State(graph, plan, *layout.arrays(*sizes), *plains)
+        return iterate(
+            part, options, layout, schedule, state, state.cavities, start[rows], 3, not wide
+        )
+
+    result = job.plain_then_wide(correct)
     result.log_z[:] = np.nan
     result.status[result.answered & (statuses != Status.ok)] = Status.not_converged
     impossible = likely_states(job.batch, graph)[1] == IMPOSSIBLE
@@ -133,7 +140,7 @@ def _prepare(state: _State, logs: Pointer, start: Pointer) -> None:
         size = plan.table_start[variable + 1] - at
         runs = size // g.cardinalities[variable]
         for x in range(g.cardinalities[variable]):
-            exp_scaled(start, runs, state.cavities + (at + x * runs))
+            exp_checked(start, runs, state.cavities + (at + x * runs))
         start = start + runs
         for without in range(first, end + 1):
             for k in range(size):
@@ -143,7 +150,7 @@ def _prepare(state: _State, logs: Pointer, start: Pointer) -> None:
                     table = logs + g.table_start[g.link_factors[link]]
                     add_table(plan.projections, plan.first[link], state.logs, table)
             target = plan.other_start[without] if without < end else at
-            exp_scaled(state.logs, size, state.products + target)
+            exp_checked(state.logs, size, state.products + target)
 
 
 @refresh.of(_State)
@@ -152,15 +159,12 @@ def _refresh(state: _State) -> None:
 
 
 @helper
-def _weigh(state: _State, variable: int, products: int) -> None:
-    """work = R_i times the table at `products`, normalised."""
-    at = state.plan.table_start[variable]
-    size = state.plan.table_start[variable + 1] - at
-    for k in range(size):
-        state.work[k] = state.cavities[at + k] * state.products[products + k]
-    norm = 1.0 / total(state.work, size)
-    for k in range(size):
-        state.work[k] *= norm
+def _project(state: _State, k: int, variable: int, products: int) -> Pack:
+    """work = projection k of R_i times the table at `products`. Returns its sum."""
+    p, cavity = state.plan.projections, state.cavities + state.plan.table_start[variable]
+    for x in range(p.sizes[k]):
+        state.work[x] = summed_product(p, k, cavity, state.products + products, x)
+    return total(state.work, p.sizes[k])
 
 
 @sweep.of(_InOrder)
@@ -175,18 +179,19 @@ def _sweep(schedule: _InOrder, state: _State, model: int, iteration: int) -> Pac
             state.agreed[x] = like(state.agreed, 1.0)
         for slot in range(first, first + arity):
             if slot != own:
-                _weigh(state, g.scope_variables[slot], plan.other_start[g.slot_links[slot]])
+                others = plan.other_start[g.slot_links[slot]]
+                norm = 1.0 / _project(state, mine + slot - own, g.scope_variables[slot], others)
                 for x in range(p.sizes[mine]):
-                    state.agreed[x] *= summed(p, mine + slot - own, state.work, x)
+                    state.agreed[x] *= state.work[x] * norm
         for x in range(p.sizes[mine] if arity > 2 else 0):
             state.agreed[x] = exp(state.agreed, log(state.agreed[x]) / (arity - 1))
 
         variable, norm = g.scope_variables[own], 1.0 / total(state.agreed, p.sizes[mine])
-        _weigh(state, variable, plan.other_start[link])
+        mass = _project(state, mine, variable, plan.other_start[link])
         for x in range(p.sizes[mine]):
-            old, new = summed(p, mine, state.work, x), saturate(state.agreed[x] * norm)
+            old, new = state.work[x], saturate(state.agreed[x] * norm)
+            ratio = minimum(ratio, plain(where(old > 0.0, old / (new * mass), 1.0)))
             correction = where(old > 0.0, new / old, 1.0)
-            ratio = minimum(ratio, plain(1.0 / correction))
             correction = damped(like(new, 1.0), correction, schedule.damping)
             scale(p, mine, state.cavities + plan.table_start[variable], x, correction)
     return 1.0 - ratio
@@ -199,13 +204,19 @@ def _conclude(state: _State, converged: Pack, lanes: Lanes) -> None:
     for variable in range(len(g.cardinalities)):
         at = plan.table_start[variable]
         runs = (plan.table_start[variable + 1] - at) // g.cardinalities[variable]
-        _weigh(state, variable, at)
         for x in range(g.cardinalities[variable]):
-            lanes.marginals[g.state_start[variable] + x] = plain(total(state.work + x * runs, runs))
+            state.work[x] = like(state.work, 0.0)
+            for k in range(at + x * runs, at + (x + 1) * runs):
+                state.work[x] += state.cavities[k] * state.products[k]
+        norm = 1.0 / total(state.work, g.cardinalities[variable])
+        for x in range(g.cardinalities[variable]):
+            lanes.marginals[g.state_start[variable] + x] = plain(state.work[x] * norm)
         for link in range(g.link_start[variable], g.link_start[variable + 1]):
             k, table = plan.first[link], g.table_start[g.link_factors[link]]
-            for x in range(plan.projections.sizes[k] if len(lanes.joint) else 0):
-                lanes.joint[table + x] = plain(summed(plan.projections, k, state.work, x))
+            if len(lanes.joint):
+                norm = 1.0 / _project(state, k, variable, at)
+                for x in range(plan.projections.sizes[k]):
+                    lanes.joint[table + x] = plain(state.work[x] * norm)
 
 
 ALGORITHM = Algorithm("Loop-corrected BP with full cavities; marginals only", LCBP, solve)

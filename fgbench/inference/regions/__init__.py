@@ -78,11 +78,9 @@ def _solve(
         part = job.take(rows)
         if kind < 0:
             return part.blank().give_up(slice(None), Status.failed, ZERO_PARTITION)
-        result = run(part, start[rows], wide=kind == 1)
-        if kind == 0:
-            unsafe = ~result.answered
-            part.fill(result, unsafe, lambda again: run(again, start[rows][unsafe], wide=True))
-        return result
+        if kind == 1:
+            return run(part, start[rows], wide=True)
+        return part.plain_then_wide(lambda each, some, wide: run(each, start[rows][some], wide))
 
     zeros = job.batch.log_values.min(axis=1, initial=0) == -np.inf
     return job.by_kind(np.where(outcomes == IMPOSSIBLE, -1, zeros), by_floats)
