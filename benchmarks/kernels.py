@@ -35,6 +35,8 @@ CASES = [
     Case("GBP, loops of 4", "gbp", GRID, 64, (50, 15), {"loop_length": 4}, 3),
     Case("LCBP", "lcbp", GRID, 64, (100, 100), sample=3),
     Case("Gibbs, one chain of 10⁵ passes", "gibbs", GRID, 64, (100, 15), ONE_CHAIN, 2),
+    Case("TRW", "trw", GRID, 64, (30, 10)),
+    Case("TreeEP", "tree-ep", GRID, 64, (10, 5), sample=64),
 ]
 
 

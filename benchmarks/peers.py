@@ -20,6 +20,8 @@ LIBDAI = {
         "LC[cavity=FULL,reinit=1,updates=SEQFIX,cavainame=BP,"
         f"cavaiopts=[updates=SEQFIX,logdomain=0,{LIMITS}],{LIMITS}]"
     ),
+    "trw": f"TRWBP[inference=SUMPROD,updates=SEQFIX,logdomain=0,nrtrees=8,{LIMITS}]",
+    "tree-ep": f"TREEEP[type=ORG,{LIMITS}]",
     "gibbs": "GIBBS[maxiter=100000,burnin=0,restart=100000]",
 }
 
@@ -46,6 +48,30 @@ def libdai_seconds(program: Path, model: fgbench.Model, method: str, repeats: in
         path = Path(folder) / "model.fg"
         fgbench.write(model, path)
         return min(timing.seconds for timing in testdai(program, path, [method] * repeats))
+
+
+def merlin(program: Path, model: fgbench.Model, method: str, *words: str) -> tuple[float, float]:
+    """The process's time for all marginals, and its log Z."""
+    with tempfile.TemporaryDirectory() as folder:
+        fgbench.write(model, Path(folder) / "m.uai")
+        if not model.evidence:
+            (Path(folder) / "m.uai.evid").write_text("0")
+        files = ["--input-file", "m.uai", "--evidence-file", "m.uai.evid", "--output-file", "out"]
+        command = [
+            program,
+            *files,
+            "--task",
+            "MAR",
+            "--algorithm",
+            method,
+            "--output-format",
+            "uai",
+            *words,
+        ]
+        started = clock.now()
+        subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=600)
+        seconds = clock.now() - started
+        return seconds, float(next(Path(folder).glob("out*")).read_text().split()[1])
 
 
 def best_of(action: Callable[[], object], repeats: int = 3) -> float:

@@ -1,12 +1,13 @@
 """How a run scales with its cells and its workers: python benchmarks/scale.py"""
 
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from peers import duration, print_table
 from runs import scratch, timed_run
 
-import fgbench
 from fgbench import clock
 from fgbench.inference.base import Job
 from fgbench.store.schema import CELL, VARIABLES
@@ -27,20 +28,24 @@ field = 0.1
 
 
 def cost_of_limits() -> float:
-    """A batch through the sandbox with both limits, over the same call made directly."""
-    parameters = {"size": 10, "interaction": "attractive", "coupling": 0.5, "field": 0.1}
-    batch = fgbench.ModelBatch.stack(
-        fgbench.generate("grid", seed=s, **parameters) for s in range(2048)
-    )
-    job, sandbox = Job(batch, np.zeros(len(batch), np.uint64)), Sandbox()
-    times = np.zeros((2, 9))
-    for repeat, method in np.ndindex(9, 3):
-        arguments = (job, ["exact", "bp", "mean-field"][method], {})
+    """Building a batch and running three algorithms in the sandbox, over doing so directly."""
+    models = load("bethe-grid").models
+    builder = models.builder({dim: labels[len(labels) // 2] for dim, labels in models.axes.items()})
+    recipes, sandbox = [(builder, seed) for seed in range(2048)], Sandbox()
+
+    def task(call: Callable[..., Any], **limits: float) -> float:
         started = time.perf_counter()
-        steps.run(*arguments)
-        middle = time.perf_counter()
-        sandbox.call(steps.run, *arguments, seconds=60, gigabytes=4)
-        times[:, repeat] += middle - started, time.perf_counter() - middle
+        (built,) = call(steps.build, recipes, keep=True)
+        for method in ("exact", "bp", "mean-field"):
+            call(steps.run, Job(built.batch, np.zeros(2048, np.uint64)), method, {}, **limits)
+        return time.perf_counter() - started
+
+    def directly(function: Callable[..., Any], *arguments: Any, **_: Any) -> Any:
+        return function(*arguments)
+
+    times = np.array(
+        [(task(directly), task(sandbox.call, seconds=60, gigabytes=4)) for _ in range(15)]
+    ).T
     sandbox.close()
     return float(np.median(times[1] / times[0]) - 1)
 
@@ -56,18 +61,22 @@ def cost_of_a_task() -> float:
 
 
 def cost_of_a_cell(workflow: object) -> float:
-    """The writer's time, with 8,000 cells a flush."""
+    """The writer's time, with 50,000 cells a flush."""
     with scratch() as folder, writing(folder / "s.zarr", load(workflow)) as writer:
         shape, rng = writer.arrays["status"].shape, np.random.default_rng(0)
         names = [name for name, v in VARIABLES.items() if v.dims == CELL and v.dtype is np.float64]
+        names = [name for name in names if name not in ("log_z_stderr", "negative_share")]
         started = clock.now()
-        for first in range(0, 80_000, 8000):
-            places = np.array(np.unravel_index(np.arange(first, first + 8000), shape))
-            values = {name: rng.random(8000) for name in names}
-            values |= {"status": np.ones(8000), "reason": np.full(8000, "", object)}
+        for first in range(0, 500_000, 50_000):
+            by_seed = np.unravel_index(
+                np.arange(first, first + 50_000), (shape[-3], *shape[:-3], 1, 2)
+            )
+            places = np.array([*by_seed[1:-2], by_seed[0], *by_seed[-2:]])
+            values = {name: rng.random(50_000) for name in names}
+            values |= {"status": np.ones(50_000), "reason": np.full(50_000, "", object)}
             writer.add([Records(places, values)])
             writer.flush()
-        return (clock.now() - started) / 80_000
+        return (clock.now() - started) / 500_000
 
 
 def main() -> None:

@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fgbench.analysis.certificates import Certificate, certify
     from fgbench.analysis.median import median_witness
     from fgbench.errors import InputError, NotApplicable, TooLarge, ZeroPartition
     from fgbench.families import generate
     from fgbench.formats import read, write
     from fgbench.inference import infer
     from fgbench.inference.plugin import batched
-    from fgbench.model import BatchResult, Model, ModelBatch, Result, Status
+    from fgbench.loop_terms import loop_series
+    from fgbench.model import BatchResult, Kind, Model, ModelBatch, Result, Status
     from fgbench.overview import catalogue, info
     from fgbench.reductions import ReducedModel, reduce
     from fgbench.store.reader import open
@@ -20,7 +22,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BatchResult",
+    "Certificate",
     "InputError",
+    "Kind",
     "Model",
     "ModelBatch",
     "NotApplicable",
@@ -31,9 +35,11 @@ __all__ = [
     "ZeroPartition",
     "batched",
     "catalogue",
+    "certify",
     "generate",
     "infer",
     "info",
+    "loop_series",
     "median_witness",
     "open",
     "read",
@@ -45,12 +51,14 @@ __all__ = [
 # Imported on first use, so that no command waits for Numba, Dask or xarray without needing them.
 _HOMES = {
     "analysis.median": ("median_witness",),
+    "analysis.certificates": ("Certificate", "certify"),
+    "loop_terms": ("loop_series",),
     "errors": ("InputError", "NotApplicable", "TooLarge", "ZeroPartition"),
     "families": ("generate",),
     "formats": ("read", "write"),
     "inference": ("infer",),
     "inference.plugin": ("batched",),
-    "model": ("BatchResult", "Model", "ModelBatch", "Result", "Status"),
+    "model": ("BatchResult", "Kind", "Model", "ModelBatch", "Result", "Status"),
     "overview": ("catalogue", "info"),
     "reductions": ("ReducedModel", "reduce"),
     "store.reader": ("open",),

@@ -24,6 +24,7 @@ def info(what: Model | str | Path) -> dict[str, Any]:
 
 
 def _model_facts(model: Model) -> dict[str, Any]:
+    from fgbench.analysis.certificates import certify
     from fgbench.inference.junction_tree import Tree
 
     def tally(values: Any) -> str:
@@ -43,12 +44,26 @@ def _model_facts(model: Model) -> dict[str, Any]:
     if (free.cardinalities == 2).all() and facts["zeros"] and free.arities.max(initial=0) > 2:
         facts["median_witness"] = _witness(model)
     if free.n_variables:
+        proven = certify(model, max_iterations=1000)
+        facts |= {
+            "attractive": _how(proven.attractive, proven.attractive_after_flips),
+            "supermodular": _how(proven.log_supermodular, proven.log_supermodular_after_flips),
+            "core": {"variables": len(proven.core), "branching": len(proven.branching)},
+            "condition": proven.condition,
+            "bethe": {"none": "no proven bound", "lower": "a lower bound"}.get(
+                proven.bethe, "exact"
+            ),
+        }
         try:
             tree = Tree(free)
             facts |= {"width": tree.order.clique - 1, "exact_gb": tree.bytes / 1e9}
         except TooLarge as error:
             facts["width"] = str(error)
     return facts
+
+
+def _how(as_given: bool, after_flips: bool) -> str:
+    return "yes" if as_given else "after flips" if after_flips else "no"
 
 
 def _witness(model: Model) -> str:

@@ -94,6 +94,8 @@ def infer(
         "status": result.status,
         "method": result.method,
         "log_z": result.log_z,
+        "log_z_kind": result.kind,
+        "log_z_stderr": result.log_z_stderr,
         "iterations": result.iterations,
         "residual": 0.0 if result.residual == 0 else residual,
         "seconds": result.seconds,
@@ -106,10 +108,10 @@ def infer(
     for key, value in facts.items():
         if value is not None:
             text = f"{value:.3g}" if key in ("residual", "seconds") else value
-            click.echo(f"{key:<11} {text}")
+            click.echo(f"{key:<12} {text}")
     labels = read.labels or range(read.structure.n_variables)
     for label, marginal in zip(labels[:_SHOWN_MARGINALS], marginals or (), strict=False):
-        click.echo(f"{f'p(x{label})':<11} {' '.join(f'{p:.6g}' for p in marginal)}")
+        click.echo(f"{f'p(x{label})':<12} {' '.join(f'{p:.6g}' for p in marginal)}")
     if marginals and len(marginals) > _SHOWN_MARGINALS:
         click.echo(f"... and {len(marginals) - _SHOWN_MARGINALS:,} more: see --json and --mar")
 

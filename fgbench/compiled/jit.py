@@ -84,7 +84,7 @@ def method(declaration: Function) -> Any:
 
     @overload(declaration, jit_options={"forceinline": True, **_FLAGS}, strict=False)
     def choose(first: Any, *_: Any) -> Function:
-        return bodies[first.instance_class]
+        return next(bodies[kind] for kind in first.instance_class.__mro__ if kind in bodies)
 
     def of(record: type) -> Callable[[Function], Function]:
         return lambda body: bodies.setdefault(record, body)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fgbench import options
 from fgbench.errors import within
-from fgbench.families import files, gadgets, ising, ldpc, potts
+from fgbench.families import files, gadgets, ising, ldpc, potts, tables
 from fgbench.families.base import Family
 from fgbench.families.plugin import as_family
 from fgbench.model import Model
@@ -19,6 +19,8 @@ FAMILIES = {
     "regular": ising.REGULAR,
     "potts": potts.POTTS,
     "higher-order": ising.HIGHER_ORDER,
+    "supermodular": tables.SUPERMODULAR,
+    "random": tables.RANDOM,
     "one-of-n": gadgets.ONE_OF_N,
     "zero-of-n": gadgets.ZERO_OF_N,
     "ldpc": ldpc.LDPC,

@@ -76,6 +76,10 @@ class HigherOrder(Sized, frozen=True, kw_only=True):
         Meta(description="the number of interactions, if it is not `size`"),
     ] = None
 
+    @property
+    def count(self) -> int:
+        return self.size if self.factors is None else self.factors
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.arity > self.size:
@@ -89,8 +93,7 @@ def _lattice(o: Lattice, periodic: bool) -> _Shape:
 
 
 def _higher_order(o: HigherOrder, seed: int) -> _Shape:
-    count = o.size if o.factors is None else o.factors
-    return _shape(o.size, count, o.arity, graphs.random_scopes, o.size, count, o.arity, seed)
+    return _shape(o.size, o.count, o.arity, graphs.random_scopes, o.size, o.count, o.arity, seed)
 
 
 GRID = _family("Ising model on an open lattice", Lattice, lambda o, _: _lattice(o, False))

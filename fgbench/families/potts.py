@@ -9,7 +9,7 @@ from msgspec import Meta
 from fgbench.families import graphs
 from fgbench.families.base import Family
 from fgbench.families.ising import Lattice
-from fgbench.model import Model, Structure
+from fgbench.model import Floats, Model, Structure
 
 
 class Potts(Lattice, frozen=True, kw_only=True):
@@ -22,14 +22,19 @@ def _structure(rows: int, columns: int, states: int) -> Structure:
     return graphs.with_fields(rows * columns, graphs.lattice(rows, columns, False), states)
 
 
+def state_fields(fields: Floats, states: int, bias: str) -> Floats:
+    """A field of one sign favours the last state, as it does for spins."""
+    return fields.reshape(-1, states) * ((bias == "mixed") | (np.arange(states) == states - 1))
+
+
 def _build(potts: Potts, seed: int) -> Model:
     structure = _structure(potts.size, potts.columns or potts.size, potts.states)
     n_edges = structure.n_factors - structure.n_variables
     couplings, fields = potts.draw(seed, n_edges, structure.n_states)
-    fields = fields.reshape(-1, potts.states)
-    if potts.bias != "mixed":
-        fields[:, :-1] = 0  # a field of one sign favours the last state, as it does for spins
-    tables = (fields, couplings[:, None, None] * np.eye(potts.states))
+    tables = (
+        state_fields(fields, potts.states, potts.bias),
+        couplings[:, None, None] * np.eye(potts.states),
+    )
     return Model.from_flat(structure, np.concatenate(tables, axis=None), log=True)
 
 

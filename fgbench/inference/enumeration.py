@@ -11,7 +11,7 @@ from fgbench.errors import NotApplicable
 from fgbench.inference.base import Algorithm, Job
 from fgbench.inference.graph import Graph, graph_of
 from fgbench.inference.lanes import Lanes, Rows, completed, load_group, store_group
-from fgbench.model import BatchResult, Ints, Structure
+from fgbench.model import BatchResult, Ints, Kind, Structure
 from fgbench.model.structure import starts
 from fgbench.options import Options
 
@@ -66,7 +66,7 @@ def solve(job: Job, options: Enumeration) -> BatchResult:
     sums, result = _Sums(*layout.arrays(*sizes)), job.blank()
     rows = Rows.of(job, result)
     _enumerate(graph_of(structure), walk, sums, Lanes.of(rows, layout), rows)
-    return completed(result)
+    return completed(result, kind=Kind.exact)
 
 
 @kernel

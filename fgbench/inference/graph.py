@@ -32,6 +32,8 @@ class Graph(NamedTuple):
     slot_links: Ints
     #: The variables, breadth first: each follows a neighbour, unless it starts a component.
     breadth_first: Ints
+    #: One number: how many independent cycles the factor graph has.
+    cycles: Ints
 
 
 class BinaryGraph(Graph):
@@ -52,10 +54,14 @@ def specialised(graph: Graph) -> Graph:
     return BinaryGraph(*graph) if binary else graph
 
 
+def is_forest(graph: Graph) -> bool:
+    return not graph.cycles[0]
+
+
 def graph_of(structure: Structure) -> Graph:
     n, slots = structure.n_variables, len(structure.scope_variables)
     links = slots - np.count_nonzero(structure.arities == 1)
-    lengths = (n + 1, n, links, links, links + 1, slots, n, n)
+    lengths = (n + 1, n, links, links, links + 1, slots, n, 1, n)
     *arrays, scratch = (np.zeros(length, np.int64) for length in lengths)
     graph = Graph(
         structure.cardinalities,
@@ -75,8 +81,10 @@ def _fill(graph: Graph, scratch: Ints) -> None:
     g, free = raw((graph, scratch))
     for factor in range(len(g.scope_start) - 1):
         if g.scope_start[factor + 1] - g.scope_start[factor] > 1:
+            g.cycles[0] -= 1
             for slot in range(g.scope_start[factor], g.scope_start[factor + 1]):
                 g.link_start[g.scope_variables[slot] + 1] += 1
+    g.cycles[0] += len(g.link_slots) - len(free)
     for variable in range(len(free)):
         g.link_start[variable + 1] += g.link_start[variable]
         free[variable] = g.link_start[variable]
@@ -112,6 +120,7 @@ def _walk(g: Graph, marks: Pointer) -> None:
             while marks[root] < 0:
                 root += 1
             order[count], marks[root] = root, -1
+            g.cycles[0] += 1
             count += 1
         for link in range(g.link_start[order[place]], g.link_start[order[place] + 1]):
             factor = g.link_factors[link]

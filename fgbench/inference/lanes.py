@@ -6,7 +6,7 @@ import numpy as np
 
 from fgbench.compiled import Layout, Pointer, helper, lanes_in, load_lane, row, store_lane
 from fgbench.inference.base import ZERO_PARTITION, Job
-from fgbench.model import BatchResult, Floats, Status
+from fgbench.model import BatchResult, Floats, Kind, Status
 from fgbench.model.structure import ragged_range
 
 
@@ -57,12 +57,12 @@ def store_group(lanes: Lanes, rows: Rows, first: int) -> None:
         store_answer(lanes, lane, rows, first + lane)
 
 
-def completed(result: BatchResult, status: Any = Status.ok) -> BatchResult:
+def completed(result: BatchResult, status: Any = Status.ok, kind: Kind = Kind.none) -> BatchResult:
     """Set the status of what a kernel stored; a row with a NaN is `failed`.
 
     Kernels leave out the marginals of the factors on one variable, which are added here.
     """
-    result.status[:] = status
+    result.status[:], result.kind[:] = status, int(kind)
     if result.factor_marginals.size:
         structure = result.structure
         unary = np.flatnonzero(structure.arities == 1)

@@ -28,7 +28,7 @@ from fgbench.inference.iteration import (
 from fgbench.inference.lanes import Lanes
 from fgbench.inference.search import FOUND, IMPOSSIBLE, hard_factors, likely_states
 from fgbench.inference.tables import contract, expected, normalised_exp, outer, sum_unaries
-from fgbench.model import BatchResult, Floats, Ints, ModelBatch, Status
+from fgbench.model import BatchResult, Floats, Ints, Kind, ModelBatch, Status
 
 #: Stands for log 0, as 0 × −inf must be 0 here. Any weight above 1e-290 on it rules a state out.
 _LOG_ZERO = -1e300
@@ -77,7 +77,9 @@ def solve(job: Job, options: MeanField) -> BatchResult:
         reason = ZERO_PARTITION if outcome == IMPOSSIBLE else "found no state of positive weight"
         return job.take(rows).blank().give_up(slice(None), Status.failed, reason)
 
-    return job.by_kind(outcomes, run)
+    result = job.by_kind(outcomes, run)
+    result.kind[result.answered & (options.zeros == "respect")] = Kind.lower
+    return result
 
 
 def _ascend(job: Job, graph: Graph, options: MeanField, start: Floats) -> BatchResult:

@@ -11,7 +11,7 @@ import numpy as np
 from fgbench import clock
 from fgbench.errors import InputError, NotApplicable
 from fgbench.inference.base import Algorithm, Job
-from fgbench.model import BatchResult, Floats, Ints, Result, Status
+from fgbench.model import BatchResult, Floats, Ints, Kind, ModelBatch, Result, Status
 from fgbench.options import Keywords
 
 #: How far a distribution's sum may be from 1. Single precision passes.
@@ -38,16 +38,17 @@ def as_algorithm(function: Callable[..., Any]) -> Algorithm:
 
     def solve(job: Job, options: dict[str, Any]) -> BatchResult:
         result, rngs = job.blank(), list(map(np.random.default_rng, job.seeds))
+        batch = ModelBatch(job.structure, job.batch.log_values.view())
+        batch.log_values.flags.writeable = False  # the next algorithm gets the same array
         if not whole:
-            for row, model in enumerate(job.batch):
+            for row, model in enumerate(batch):
                 with suppress(NotApplicable):
                     _ = model.factors  # built before the user's time starts
                 answer, result.seconds[row] = call(model, rngs[row], options)
                 record(result, row, answer)
             return result
 
-        job.batch.log_values.flags.writeable = False
-        answers, seconds = call(job.batch, rngs, options)
+        answers, seconds = call(batch, rngs, options)
         if not hasattr(answers, "__len__") or len(answers) != len(job):
             return result.give_up(slice(None), Status.failed, "it must return a Result a model")
         result.seconds[:] = seconds / len(job)
@@ -67,7 +68,7 @@ def record(result: BatchResult, row: int, answer: Any) -> None:
             raise InputError(f"{type(answer).__name__}, not a fgbench.Result")
         if not isinstance(answer.converged, bool | np.bool_):
             raise InputError(f"converged = {answer.converged!r}, which is not True or False")
-        for name in ("log_z", "iterations", "residual"):
+        for name in ("log_z", "log_z_stderr", "iterations", "residual"):
             if getattr(answer, name) is not None:
                 getattr(result, name)[row] = _number(getattr(answer, name), name)
         if answer.marginals is not None:
@@ -78,6 +79,8 @@ def record(result: BatchResult, row: int, answer: Any) -> None:
     except InputError as error:
         result.give_up(row, Status.failed, f"it returned {error}")
     else:
+        sampled = answer.log_z is not None and answer.log_z_stderr is not None
+        result.kind[row] = Kind.stochastic if sampled else Kind.none
         result.status[row] = Status.ok if answer.converged else Status.not_converged
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from fgbench.inference.base import ZERO_PARTITION, Algorithm, Job
 from fgbench.inference.solving import solve
-from fgbench.model import BatchResult, Floats, Ints, Status
+from fgbench.model import BatchResult, Floats, Ints, Kind, Status
 from fgbench.reductions.base import Reduced
 
 Assignment = tuple[tuple[int, int], ...]
@@ -59,6 +59,10 @@ def solve_reduced(
     inner = solve(Job(reduced.batch, seeds, factors=bool(covered)), algorithm, options)
     result = inner.on(reduced.original)
     result.log_z += reduced.offset
+    if reduced.strength is not None:  # soft XORs only ever add weight
+        result.kind = np.where(
+            np.isin(result.kind, [Kind.exact, Kind.upper]), Kind.upper, Kind.none
+        )
     has_marginals = inner.answered & ~np.isnan(inner.marginals).any(axis=1)
     has_beliefs = not np.isnan(inner.factor_marginals[has_marginals]).any()
     first_states = reduced.batch.structure.state_start
@@ -97,6 +101,6 @@ def solve_reduced(
     with np.errstate(invalid="ignore"):
         result.marginals = masses / np.repeat(totals, original.cardinalities, axis=1)
     result.marginals[~has_marginals | ~result.answered] = np.nan
-    result.log_z[~result.answered] = np.nan
+    result.log_z[~result.answered], result.kind[~result.answered] = np.nan, Kind.none
     empty = has_marginals & (totals == 0).any(axis=1)
     return result.give_up(empty, Status.failed, "it gave no weight to any state of some variable")

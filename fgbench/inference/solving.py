@@ -7,7 +7,7 @@ import numpy as np
 from fgbench import clock
 from fgbench.errors import NotApplicable, TooLarge
 from fgbench.inference.base import ZERO_PARTITION, Algorithm, Job
-from fgbench.model import BatchResult, Status
+from fgbench.model import BatchResult, Kind, Status
 from fgbench.model.conditioning import Conditioned
 
 
@@ -22,7 +22,7 @@ def solve(job: Job, algorithm: Algorithm, options: Any) -> BatchResult:
             return part.blank().give_up(slice(None), Status.failed, ZERO_PARTITION)
         if not part.structure.n_variables:
             result = part.blank()
-            result.status[:], result.log_z[:] = Status.ok, 0
+            result.status[:], result.log_z[:], result.kind[:] = Status.ok, 0, Kind.exact
             return result
         try:
             return algorithm.solve(part, options)

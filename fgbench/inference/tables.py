@@ -12,6 +12,7 @@ from fgbench.compiled import (
     like,
     log,
     maximum,
+    minimum,
     where,
 )
 from fgbench.inference.graph import Graph, states_of
@@ -43,13 +44,23 @@ def exp_scaled(logs: Pointer, count: int, out: Pointer) -> Pack:
 
 
 @helper
+def exp_flagged(kind: Pointer, x: Pack) -> Pack:
+    """`exp` turns what is out of range into 0 or inf unnoticed, so here that raises the flag."""
+    if not all_lanes(where(x > -np.inf, abs(x), 0.0) < 707.0):
+        flag_underflow()
+    return exp(kind, x)
+
+
+@helper
 def exp_checked(logs: Pointer, count: int, out: Pointer) -> Pack:
-    """`exp` turns what is out of range into zero unnoticed, so here that raises the flag."""
-    top = exp_scaled(logs, count, out)
+    """`exp_scaled`, which raises the flag in the same way."""
+    top, low = logs[0], like(logs, np.inf)
     for k in range(count):
-        if not all_lanes(where(logs[k] > -np.inf, out[k], like(out, 1.0)) > 0.0):
-            flag_underflow()
-    return top
+        top = maximum(top, logs[k])
+        low = minimum(low, where(logs[k] > -np.inf, logs[k], np.inf))
+    if not all_lanes(top - low < 707.0):
+        flag_underflow()
+    return exp_scaled(logs, count, out)
 
 
 @helper

@@ -1,14 +1,16 @@
 """Discrete factor graphs, batches of them, and the results of inference."""
 
 from fgbench.model.models import Factor, Model, ModelBatch
-from fgbench.model.results import BatchResult, Result, Status
+from fgbench.model.results import BatchResult, Condition, Kind, Result, Status
 from fgbench.model.structure import Floats, Ints, Structure
 
 __all__ = [
     "BatchResult",
+    "Condition",
     "Factor",
     "Floats",
     "Ints",
+    "Kind",
     "Model",
     "ModelBatch",
     "Result",

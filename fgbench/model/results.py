@@ -24,6 +24,32 @@ class Status(IntEnum):
     failed = 6
 
 
+class Kind(IntEnum):
+    """What a log Z is known to be, up to rounding. Stores hold these numbers too."""
+
+    none = 0
+    exact = 1
+    lower = 2
+    upper = 3
+    stochastic = 4
+
+
+class Condition(IntEnum):
+    """The first of Sudderth, Wainwright and Willsky's conditions that holds at a BP fixed point.
+
+    All but `no_cycle` need a pairwise model that is attractive, perhaps after flips.
+    """
+
+    none = 0
+    no_cycle = 1
+    #: At most one in each component.
+    one_cycle = 2
+    all_on_one_side = 3
+    core_on_one_side = 4
+
+
+#: A run with a looser tolerance than this may have converged, but proves no bound.
+_FIXED_POINT = 1e-8
 _ANSWERED = np.isin(list(Status), [Status.ok, Status.not_converged])
 
 
@@ -40,7 +66,10 @@ class Result:
     factor_marginals: Sequence[Any] | None = None
     iterations: int | None = None
     residual: float | None = None
-    #: These two are filled in by fgbench: the time without compilation, and which method ran.
+    #: The standard error of a stochastic log Z.
+    log_z_stderr: float | None = None
+    #: fgbench fills in these three: a name from `Kind`, the time without compiling, and the method.
+    kind: str = "none"
     seconds: float | None = None
     method: str | None = None
 
@@ -63,9 +92,12 @@ class BatchResult:
 
     def __init__(self, structure: Structure, size: int, factors: bool = False):
         self.structure = structure
-        self.status = np.zeros(size, np.int8)
+        self.status, self.kind, self.condition = np.zeros((3, size), np.int8)
         self.reason, self.method = _filled((2, size), "", object)
-        self.log_z, self.iterations, self.residual, self.seconds = _filled((4, size))
+        numbers = _filled((6, size))
+        self.log_z, self.log_z_stderr, self.iterations, self.residual, self.seconds = numbers[:5]
+        #: Of the loop series' terms.
+        self.negative_share = numbers[5]
         self.marginals = _filled((size, structure.n_states))
         self.factor_marginals = _filled((size, structure.n_entries if factors else 0))
 
@@ -89,13 +121,17 @@ class BatchResult:
 
     def give_up(self, rows: Any, status: Status, reason: str) -> Self:
         """Leave some rows with a reason and without an answer."""
-        self.status[rows], self.reason[rows] = status, reason
+        self.status[rows], self.reason[rows], self.kind[rows] = status, reason, Kind.none
         self.log_z[rows] = self.marginals[rows] = self.factor_marginals[rows] = np.nan
         return self
 
     @property
     def answered(self) -> np.ndarray:
         return _ANSWERED[self.status]
+
+    @property
+    def at_fixed_point(self) -> np.ndarray:
+        return (self.status == int(Status.ok)) & (self.residual <= _FIXED_POINT)
 
     def __len__(self) -> int:
         return len(self.status)
@@ -118,6 +154,8 @@ class BatchResult:
             ),
             iterations=number(self.iterations, int),
             residual=number(self.residual, float),
+            log_z_stderr=number(self.log_z_stderr, float),
+            kind=Kind(int(self.kind[row])).name,
             seconds=number(self.seconds, float),
             method=self.method[row],
         )

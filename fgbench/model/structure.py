@@ -66,9 +66,12 @@ class Structure:
         self.state_start = starts(self.cardinalities)
         self.n_variables, self.n_factors = len(self.cardinalities), len(self.arities)
         self.n_entries, self.n_states = int(self.table_start[-1]), int(self.state_start[-1])
+        self.most_states = int(self.cardinalities.max(initial=1))
         self.largest_table = int(self.table_sizes.max(initial=1))
         #: Whether a variable has one state, or a factor no variable.
         self.has_constants = 1 in self.cardinalities or 0 in self.arities
+        binary = self.most_states <= 2 and self.n_states == 2 * self.n_variables
+        self.is_binary_pairwise = binary and self.largest_table <= 4
         #: For each slot, the step in its table between two states of its variable.
         self.strides = self._strides()
 
@@ -105,17 +108,13 @@ class Structure:
             slots = slots[slots > self.scope_start[self.slot_factors[slots]]] - 1
         return strides
 
-    @cached_property
-    def is_binary_pairwise(self) -> bool:
-        return bool((self.cardinalities == 2).all() and (self.arities <= 2).all())
-
     def factor_of(self, entry: int) -> int:
         return int(np.searchsorted(self.table_start, entry, side="right")) - 1
 
     def split_states(self, flat: Floats) -> list[Floats]:
         """One array a variable."""
-        if self.n_states == 2 * self.n_variables and not self.has_constants:
-            return list(flat.reshape(-1, 2))
+        if self.n_variables and self.n_states == self.n_variables * self.most_states:
+            return list(flat.reshape(self.n_variables, -1))
         return [flat[a:b] for a, b in pairwise(self.state_start.tolist())]
 
     def split_tables(self, flat: Floats) -> list[Floats]:

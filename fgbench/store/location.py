@@ -1,14 +1,11 @@
 """Where a store is, and whether what lies there is one of ours."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import zarr
 from zarr.abc.store import Store
 from zarr.core.sync import collect_aiterator
-from zarr.errors import BaseZarrError, ZarrUserWarning
+from zarr.errors import BaseZarrError
 from zarr.storage import FsspecStore, LocalStore
 
 from fgbench.errors import InputError
@@ -27,14 +24,6 @@ def backend(location: str | Path, read_only: bool) -> Store:
         return FsspecStore.from_url(str(location), storage_options=options, read_only=read_only)
     except (ImportError, ValueError) as error:
         raise InputError(f"{location}: {error}") from None
-
-
-@contextmanager
-def consolidating() -> Iterator[None]:
-    """zarr warns that consolidated metadata is not yet in its specification; xarray needs it."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata", ZarrUserWarning)
-        yield
 
 
 def is_vacant(location: str | Path) -> bool:

@@ -1,10 +1,11 @@
 """What a store holds. Each variable is declared here once."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fgbench.model import Status
+from fgbench.model import Condition, Kind, Status
 
 FORMAT_VERSION = 1
 VERSION_KEY = "fgbench_format"
@@ -30,10 +31,11 @@ class Variable(NamedTuple):
         return {"long_name": self.long_name, **units, **(self.notes or {})}
 
 
-_FLAGS = {
-    "flag_values": [int(status) for status in Status],
-    "flag_meanings": " ".join(status.name for status in Status),
-}
+def _flags(long_name: str, names: type[IntEnum]) -> Variable:
+    meanings = " ".join(member.name for member in names)
+    notes = {"flag_values": list(map(int, names)), "flag_meanings": meanings}
+    return Variable(long_name, dtype=np.int8, fill=0, notes=notes)
+
 
 VARIABLES = {
     "log_z_exact": Variable("true log Z", MODEL, "nat"),
@@ -41,6 +43,11 @@ VARIABLES = {
     "original_variables": Variable("variables of the model", MODEL),
     "original_factors": Variable("factors of the model", MODEL),
     "original_width": Variable("width of the model's junction tree", MODEL),
+    "attractive": Variable("1 if binary, pairwise and attractive", MODEL),
+    "attractive_after_flips": Variable("1 if that, after flipping some variables", MODEL),
+    "log_supermodular": Variable("1 if binary and log-supermodular", MODEL),
+    "log_supermodular_after_flips": Variable("1 if that, after flipping some variables", MODEL),
+    "core_variables": Variable("variables in the core graph", MODEL),
     "reduced_variables": Variable("variables after the reduction", REDUCED),
     "reduced_factors": Variable("factors after the reduction", REDUCED),
     "reduced_width": Variable("width of the junction tree after the reduction", REDUCED),
@@ -56,6 +63,12 @@ VARIABLES = {
         "mean total variation from the reduction's exact marginals"
     ),
     "log_z": Variable("estimated log Z", units="nat"),
+    "log_z_kind": _flags("what the estimate is known to be", Kind),
+    "log_z_stderr": Variable("standard error of the estimate", units="nat"),
+    "bethe_condition": _flags(
+        "the first condition that makes all loop terms non-negative", Condition
+    ),
+    "negative_share": Variable("share of the loop series' terms that are negative"),
     "log_z_error": Variable("estimated minus true log Z", units="nat"),
     "marginal_error": Variable("mean total variation from the true marginals"),
     "marginal_error_max": Variable("largest total variation from the true marginals"),
@@ -65,24 +78,25 @@ VARIABLES = {
     "batch_size": Variable("models in the batch that was timed"),
     "marginals": Variable("estimated marginal probability", MARGINAL),
     "reason": Variable("why there is no answer", dtype=str, fill=""),
-    "status": Variable("how the cell ended", dtype=np.int8, fill=0, notes=_FLAGS),
+    "status": _flags("how the cell ended", Status),
 }
 
 #: The statuses that `--retry` runs again.
 FAILURES = (Status.timeout, Status.out_of_memory, Status.failed)
 
-_MODELS_A_CHUNK = 4096
+_MODELS_A_CHUNK = 16_384
 
 
 def chunk_lengths(sizes: dict[str, int]) -> dict[str, int]:
     """By dimension. A store may grow from one seed to a million, so chunks leave room."""
     *parameters, seed, _, algorithm = sizes
-    lengths = {seed: min(max(sizes[seed], 64), _MODELS_A_CHUNK)}
-    room = _MODELS_A_CHUNK // lengths[seed]
+    lengths, room = {}, _MODELS_A_CHUNK // 64
     for name in reversed(parameters):
         lengths[name] = min(sizes[name], room)
         room //= lengths[name]
-    lengths[algorithm] = min(max(sizes[algorithm], 4), 16)
+    # Seeds get what is left: a chunk with all of a seed's models lets them share its structure.
+    lengths[seed] = min(max(sizes[seed], 256), 64 * room)
+    lengths[algorithm] = min(max(sizes[algorithm], 2), 8)
     return lengths | {"reduction": 1}
 
 

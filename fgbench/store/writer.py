@@ -8,14 +8,11 @@
 
 import json
 import math
-import platform
 import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -26,13 +23,14 @@ from zarr.core.buffer import default_buffer_prototype
 from zarr.core.group import ConsolidatedMetadata
 from zarr.core.sync import sync
 
-from fgbench import __version__
 from fgbench.errors import InputError, TooLarge, within
 from fgbench.model import Ints
 from fgbench.store import schema
+from fgbench.store.chunks import ChunkWriter, write_tables
 from fgbench.store.labels import Labels, array_of, dims_of
 from fgbench.store.location import backend, is_remote, is_vacant, open_group
 from fgbench.store.lock import locked
+from fgbench.store.provenance import with_run
 from fgbench.store.schema import VARIABLES
 from fgbench.workflow import MAX_CELLS, Workflow
 
@@ -81,6 +79,7 @@ class Writer:
         self.location, self.store = location, backend(location, read_only=False)
         self._waiting: list[Records] = []
         self._waiting_bytes, self._due = 0, time.monotonic() + _FLUSH_SECONDS
+        self._chunks = ChunkWriter()
         self._run = uuid.uuid4().hex
 
         fresh = is_vacant(location)
@@ -183,16 +182,7 @@ class Writer:
             raise InputError(f"{self.location}: another run has taken over this store")
 
     def record_run(self, workflow: Workflow, details: dict[str, Any]) -> None:
-        packages = ("numpy", "numba", "scipy", "networkx", "xarray", "zarr", "distributed")
-        versions = {"fgbench": __version__, "python": platform.python_version()}
-        runs = json.loads(self._root["runs"])
-        if not runs or runs[-1]["id"] != self._run:
-            started = datetime.now(UTC).isoformat(timespec="seconds")
-            versions |= {package: version(package) for package in packages}
-            runs.append({"id": self._run, "started": started, "versions": versions})
-        runs[-1] |= {"workflow": workflow.document, **details}
-        self._root |= {"name": workflow.name, "workflow": json.dumps(workflow.document)}
-        self._root["runs"] = json.dumps(runs)
+        self._root = with_run(self._root, self._run, workflow, details)
         with _storing():
             self._check_claim()
             self._commit()
@@ -210,42 +200,44 @@ class Writer:
         with _storing():
             if waiting:
                 self._check_claim()
-            for name in VARIABLES:
-                parts = [
-                    (part.places, part.values[name]) for part in waiting if name in part.values
-                ]
-                if name == "marginals":
-                    for part in parts:
-                        self._write_marginals(*part)
-                elif parts:
-                    places, values = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
-                    self.arrays[name].vindex[tuple(places)] = values.astype(self.arrays[name].dtype)
+            # By the names that they hold, with the statuses last.
+            groups: dict[tuple[str, ...], list[Records]] = {}
+            for part in waiting:
+                if "marginals" in part.values:
+                    self._write_marginals(part.places, part.values["marginals"])
+                names = tuple(n for n in VARIABLES if n in part.values and n != "marginals")
+                groups.setdefault(names, []).append(part)
+            for names in sorted(groups, key=lambda names: "status" in names):
+                places = np.hstack([part.places for part in groups[names]])
+                values = {
+                    n: np.concatenate([part.values[n] for part in groups[names]]) for n in names
+                }
+                self._chunks.write({name: self.arrays[name] for name in names}, places, values)
+        if waiting:
+            self._chunks.next_round()
         # Where writing is slow, it is done less often.
-        self._due = time.monotonic() + max(_FLUSH_SECONDS, 10 * (time.monotonic() - started))
+        pause = min(max(_FLUSH_SECONDS, 25 * (time.monotonic() - started)), 5 * _FLUSH_SECONDS)
+        self._due = time.monotonic() + pause
 
-    def _write_marginals(self, places: Ints, values: np.ndarray) -> None:
-        """`values` is by cell, variable and state."""
+    def _write_marginals(self, places: Ints, tables: np.ndarray) -> None:
         array = self.arrays["marginals"]
-        if any(np.greater(values.shape[1:], array.shape[-2:])):
-            larger = np.maximum(values.shape[1:], array.shape[-2:]).tolist()
+        if any(np.greater(tables.shape[1:], array.shape[-2:])):
+            larger = np.maximum(tables.shape[1:], array.shape[-2:]).tolist()
             self._resize("marginals", [*array.shape[:-2], *larger])
             self._commit()
-        chunks = places // np.array(array.chunks[:-2])[:, None]
-        _, groups = np.unique(chunks, axis=1, return_inverse=True)
-        for group in range(groups.max() + 1):
-            inside = places[:, groups == group]
-            low, high = inside.min(axis=1), inside.max(axis=1) + 1
-            box = (*map(slice, low, high), *map(slice, values.shape[1:]))
-            block = np.asarray(array[box])
-            block[tuple(inside - low[:, None])] = values[groups == group]
-            array[box] = block
+        write_tables(array, places, tables)
 
 
 def plan_growth(
     old: Labels, workflow: Workflow, redo: Iterable[str], has_marginals: bool
 ) -> tuple[Labels, set[tuple[str, str]]]:
     """The labels after the workflow is fitted in, and those whose cells must be thrown away."""
-    for dim in workflow.models.axes.keys() & {*VARIABLES, *schema.MARGINAL}:
+    for dim in workflow.models.axes.keys() & {
+        *VARIABLES,
+        *schema.MARGINAL,
+        "log_z_lower",
+        "log_z_upper",
+    }:
         raise InputError(f"{dim} is a name that stores use, so a parameter cannot have it")
     labels, redone = old.extended(workflow), old.named(workflow, redo)
     old.check_meanings(workflow, redone)

@@ -2,12 +2,11 @@
 
 import faulthandler
 import os
-import pickle
 import signal
+import socket
 import sys
 import traceback
 from contextlib import suppress
-from multiprocessing.connection import Connection
 
 
 def _die_with_the_worker(lifeline: int, others: list[int]) -> None:
@@ -39,25 +38,28 @@ def main() -> None:
     _die_with_the_worker(lifeline, [channel, crash_report])
     os.set_inheritable(channel, False)
     faulthandler.enable(crash_report, all_threads=False)
-    connection = Connection(channel)
 
+    # Only now: NumPy may start threads, and the fork must come before them.
     import fgbench.compiled  # noqa: F401 (it stops the clock while Numba compiles)
     from fgbench import clock
     from fgbench.errors import InputError, status_of
+    from fgbench.sweep.channel import Channel, opened
 
+    connection = Channel(socket.socket(fileno=channel))
     clock.observers.append(lambda stopped: connection.send(("paused", stopped)))
     with suppress(EOFError, ConnectionError):
         while True:
-            request = connection.recv_bytes()
+            request = connection.receive()
             try:
                 with clock.paused():
-                    function, arguments = pickle.loads(request)
+                    function, arguments, keep = opened(*request)
                 reply = ("done", function(*arguments))
             except BaseException as error:
                 reason = str(error) if isinstance(error, InputError) else _describe(error)
                 reply = ("raised", (status_of(error), reason))
+                keep = False
             sys.stdout.flush()
-            connection.send(reply)
+            connection.send(reply, keep)
             del request, reply
 
 

@@ -140,7 +140,7 @@ class Evaluation:
     def _models(self) -> Iterator[Piece]:
         def build(rows: Ints) -> tuple[int, Any]:
             recipes = [self.task.recipes[row] for row in rows]
-            batches = self.sandbox.call(steps.build, recipes, seconds=self.build_seconds)
+            batches = self.sandbox.call(steps.build, recipes, seconds=self.build_seconds, keep=True)
             return sum(len(built.rows) for built in batches), batches
 
         for rows, batches in _attempts(len(self.task.recipes), True, build):
@@ -148,7 +148,8 @@ class Evaluation:
                 yield Piece(rows, (), {"reference": np.array(["none"], object)})
                 yield from self._unanswered(rows, None, "building the model", batches)
                 continue
-            for some, batch, targets in batches:
+            for some, batch, targets, certificates in batches:
+                yield Piece(rows[some], (), certificates)
                 yield from self._reductions(rows[some], batch, targets)
 
     def _unanswered(
@@ -299,6 +300,10 @@ class Evaluation:
             "status": result.status,
             "reason": result.reason,
             "log_z": result.log_z,
+            "log_z_kind": result.kind,
+            "log_z_stderr": result.log_z_stderr,
+            "bethe_condition": result.condition,
+            "negative_share": result.negative_share,
             "log_z_error": result.log_z - group.truth.log_z,
             "marginal_error": mean,
             "marginal_error_max": largest,

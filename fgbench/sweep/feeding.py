@@ -91,13 +91,16 @@ class Feeder:
     def _submit(self, work: Pending) -> None:
         axes = self.writer.labels.axes
         *dims, _ = list(axes)[:-2]
-        points, which = np.unique(work.places[:-1], axis=1, return_inverse=True)
+        keys = np.ravel_multi_index(tuple(work.places[:-1]), [len(axes[dim]) for dim in dims])
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
         builders = [
             self.workflow.models.builder({d: axes[d][k] for d, k in zip(dims, point, strict=True)})
-            for point in points.T.tolist()
+            for point in work.places[:-1, firsts].T.tolist()
         ]
         seeds = [axes["seed"][k] for k in work.places[-1].tolist()]
-        task = Task([(builders[k], seed) for k, seed in zip(which, seeds, strict=True)], work.cells)
+        task = Task(
+            [(builders[k], seed) for k, seed in zip(which.tolist(), seeds, strict=True)], work.cells
+        )
         arguments = (identity.identity(), self._shared, pickle.dumps(task))
         future = self.client.submit(self._perform, *arguments, pure=False)
         self._flying[future] = work

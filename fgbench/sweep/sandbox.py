@@ -7,19 +7,21 @@ worker thread keeps a child process, runs everything in it, and replaces it when
 import math
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing import Pipe
+from multiprocessing.connection import Pipe, wait
 from typing import Any
 
 import psutil
 
 from fgbench import clock
 from fgbench.model import Status
+from fgbench.sweep.channel import Channel, opened
 
 _POLL_SECONDS = 0.02
 #: A cell has one core, as its timing assumes.
@@ -52,11 +54,15 @@ class Sandbox:
         *arguments: Any,
         seconds: float | None = None,
         gigabytes: float | None = None,
+        keep: bool = False,
     ) -> Any:
-        """`seconds` leaves out compiling and importing. `gigabytes` is on top of the start."""
+        """`seconds` leaves out compiling and importing, and `gigabytes` is on top of the start.
+
+        With `keep`, the child keeps the result's large arrays, for the calls that get them back.
+        """
         for last_try in (False, True):
             try:
-                return self._call((function, arguments), seconds, gigabytes)
+                return self._call((function, arguments, keep), seconds, gigabytes)
             except Stopped as stop:
                 if last_try or not stop.from_outside:
                     raise
@@ -68,7 +74,8 @@ class Sandbox:
         self._kill()
 
     def _start(self) -> None:
-        self._connection, theirs = Pipe()
+        ours, theirs = socket.socketpair()
+        self._connection = Channel(ours)
         lifeline, self._lifeline = Pipe(duplex=False)
         self._crash_report = tempfile.TemporaryFile()  # noqa: SIM115
         with theirs, lifeline:
@@ -109,23 +116,26 @@ class Sandbox:
             self._kill()
         # The child's clock runs from the end of its first pause, in which it reads the request.
         left, spare = seconds or math.inf, (gigabytes or math.inf) * 1e9
-        deadline, ceiling, running = math.inf, math.inf, False
-        clock.pause()
+        deadline, ceiling, running = math.inf, math.inf, True
         try:
             self._connection.send(request)
             while True:
-                if self._connection.poll(max(0, min(_POLL_SECONDS, deadline - time.monotonic()))):
-                    kind, content = self._connection.recv()
+                if wait(
+                    [self._connection.fileno()],
+                    max(0, min(_POLL_SECONDS, deadline - time.monotonic())),
+                ):
+                    kind, content = opened(*self._connection.receive())
                     if kind == "done":
                         return content
                     if kind == "raised":
                         raise Stopped(Status[content[0]], content[1])
                     held = self._resident(False) if gigabytes else 0
-                    if content and running:
+                    if content:
                         clock.pause()
-                        left, spare = deadline - time.monotonic(), ceiling - held
+                        left = min(left, deadline - time.monotonic())
+                        spare = spare if ceiling == math.inf else ceiling - held
                         deadline = ceiling = math.inf
-                    elif not content:
+                    else:
                         clock.resume()
                         deadline, ceiling = time.monotonic() + left, held + spare
                     running = not content

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fgbench import clock, formats, options
+from fgbench.analysis.certificates import Certifier
 from fgbench.errors import InputError
 from fgbench.inference.base import Algorithm, Job
 from fgbench.inference.reduced import solve_reduced
@@ -28,6 +29,7 @@ class Built(NamedTuple):
     batch: ModelBatch
     #: For each model, the marginals that its first variables are meant to have; or None.
     targets: Floats | None
+    certificates: dict[str, np.ndarray]
 
 
 def build(recipes: list[tuple[Builder, int]]) -> list[Built]:
@@ -41,14 +43,12 @@ def build(recipes: list[tuple[Builder, int]]) -> list[Built]:
         entries += model.structure.n_entries + model.structure.n_states
         if entries > _MOST_ENTRIES:
             break
-    return [
-        Built(
-            np.array(rows),
-            ModelBatch.stack(models),
-            None if targets[0] is None else np.array(targets),
-        )
-        for rows, models, targets in (zip(*group, strict=True) for group in groups.values())
-    ]
+    built = []
+    for group in groups.values():
+        rows, models, targets = zip(*group, strict=True)
+        batch, meant = ModelBatch.stack(models), None if targets[0] is None else np.array(targets)
+        built.append(Built(np.array(rows), batch, meant, Certifier(batch).facts()))
+    return built
 
 
 def reduce(batch: ModelBatch, name: str, given: dict[str, Any]) -> list[tuple[Ints, Reduced]]:
@@ -83,9 +83,12 @@ def run(
     """On a job, or on a reduction and its seeds."""
     algorithm = _algorithm(method)
     chosen = options.parse(algorithm.options, given)
-    if isinstance(subject, Job):
-        return solve(subject, algorithm, chosen)
-    return solve_reduced(*subject, algorithm, chosen)
+    if not isinstance(subject, Job):
+        return solve_reduced(*subject, algorithm, chosen)
+    result = solve(subject, algorithm, chosen)
+    if method == "bp" and result.kind.any():
+        result.condition[:] = Certifier(subject.batch).conditions(result)
+    return result
 
 
 def published(file: ModelFile, structure: Structure) -> BatchResult:

@@ -71,7 +71,7 @@ def test_a_mistake_gives_one_message_and_no_output(cli, tmp_path, words, message
 
 
 def test_dry_run(cli, tmp_path):
-    assert "8,000 cells, 8,000 to compute" in cli("run", "bethe-grid", "--dry-run").stdout
+    assert "12,000 cells, 12,000 to compute" in cli("run", "bethe-grid", "--dry-run").stdout
     assert not list(tmp_path.iterdir())
 
 

@@ -13,6 +13,7 @@ METHODS = {
     "hak": [("hak", {})],
     "gbp_loop4": [("gbp", {"loop_length": 4})],
     "lcbp": [("lcbp", {})],
+    "tree_ep": [("tree-ep", {})],
     "mean_field": [("mean-field", {})],
 }
 

@@ -117,13 +117,18 @@ def test_files_with_evidence_published_answers_and_damage(sweep, tmp_path):
 
 def test_bethe_grid(sweep):
     data = sweep(workflow="bethe-grid")
-    assert data.status.size == 8000
-    assert status_names(data) == {"ok"}
-    assert (data.log_z_error < 0).all()
+    assert data.status.size == 12_000
+    below, above = data.sel(algorithm=["bp", "mean-field"]), data.sel(algorithm="trw")
+    assert status_names(below) == {"ok"}
+    assert (below.log_z_error < 0).all() and (below.log_z_kind == fgbench.Kind.lower).all()
+    assert (above.log_z_error.where(above.status == 1, 1) > 0).all()
+    assert (data.attractive == 1).all()
 
 
 def test_bethe_torus(sweep, request):
-    data = sweep(workflow="bethe-torus").squeeze()
+    whole = sweep(workflow="bethe-torus").squeeze()
+    assert (whole.log_z_upper.fillna(np.inf) > whole.log_z_exact - 1e-9).all()
+    data = whole.sel(algorithm=["bp", "mean-field"])
     assert set(data.reference.values) == {"onsager"}
     assert status_names(data.sel(algorithm="bp")) == {"ok"}
     assert (data.log_z_error < 1e-10).all()

@@ -8,7 +8,6 @@ from fgbench.compiled import (
     log,
     plain,
     where,
-    wide,
 )
 from fgbench.inference.bp.updates import General, Odds, spread
 from fgbench.inference.graph import states_of
@@ -68,13 +67,13 @@ def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
         Σ_a Σ b_a log(ψ_a / b_a) + Σ_i Σ b_i (log prior_i + (d_i − 1) log b_i)
         Σ_a log Z_a − Σ_i (d_i − 1) log Z_i,  with Z_a and Z_i the sums that normalise the beliefs
 
-    They agree at a fixed point. The second is stationary there, so its error is the square of the
-    residual; but it can be anything elsewhere, so a run that did not converge gets the first.
+    With weights, each factor's term is multiplied by its ρ, and d_i is the sum of those.
+    The forms agree at a fixed point. The second is stationary there, so its error is the square of
+    the residual; but it can be anything elsewhere, so a run that did not converge gets the first.
     """
     g, weights = state.graph, state.scratch
     unsettled = not all_lanes(converged > 0.0)
-    by_beliefs, above = like(converged, 0.0), wide(like(converged, 1.0))
-    below = above
+    by_beliefs = by_sums = like(converged, 0.0)
     for factor in range(len(g.scope_start) - 1):
         if g.scope_start[factor + 1] - g.scope_start[factor] > 1:
             start = g.table_start[factor]
@@ -83,24 +82,26 @@ def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
             z = like(table, 0.0)
             for k in range(size):
                 z += table[k] * weights[k]
-            above *= wide(z)
+            rho = state.weights[g.slot_links[g.scope_start[factor]]] if len(state.weights) else 1.0
+            by_sums += log(z) * rho
             for k in range(size if unsettled or len(lanes.joint) else 0):
                 belief = plain(table[k] * (weights[k] / z))
-                by_beliefs -= expected(belief, log(weights[k] / z))
+                by_beliefs -= expected(belief, log(weights[k] / z)) * rho
                 if len(lanes.joint):
                     lanes.joint[start + k] = belief
 
     for variable in range(len(g.cardinalities)):
         start, first = g.state_start[variable], g.link_start[variable]
         degree, z = g.link_start[variable + 1] - first, like(weights, 0.0)
+        count = 0.0 if len(state.weights) else float(degree)
+        for link in range(first, first + degree if len(state.weights) else first):
+            count += state.weights[link]
         for x in range(states_of(g, variable)):
             at, belief = g.message_start[first] + x, state.beliefs[start + x]
             z += state.cavities[at] * state.messages[at] if degree else state.priors[start + x]
             lanes.marginals[start + x] = plain(belief)
             if unsettled:
-                own = log(state.priors[start + x]) + (degree - 1) * log(belief)
+                own = log(state.priors[start + x]) + (count - 1) * log(belief)
                 by_beliefs += expected(plain(belief), own)
-        above *= wide(z)
-        for _ in range(degree):
-            below *= wide(z)
-    lanes.log_z[0] = state.offset[0] + where(converged > 0.0, log(above / below), by_beliefs)
+        by_sums -= log(z) * (count - 1)
+    lanes.log_z[0] = state.offset[0] + where(converged > 0.0, by_sums, by_beliefs)

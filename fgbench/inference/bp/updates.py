@@ -16,6 +16,7 @@ from fgbench.compiled import (
     Pointer,
     helper,
     like,
+    log,
     method,
     minimum,
     plain,
@@ -23,15 +24,19 @@ from fgbench.compiled import (
     where,
 )
 from fgbench.inference.graph import Graph, states_of
-from fgbench.inference.tables import contract, damped, total
-from fgbench.model import Ints
+from fgbench.inference.tables import contract, damped, exp_flagged, total
+from fgbench.model import Floats, Ints
 
 
 class General(NamedTuple):
     graph: Graph
     #: Where each slot's cavity starts.
     sources: Ints
+    #: Whether an entry that falls counts in the ratio too.
+    strict: bool
     damping: float
+    #: ρ by link, for the weighted classes; otherwise empty.
+    weights: Floats
     #: Laid out as `Graph` says: by entry, by state, twice by link, and by state.
     tables: Pointer
     priors: Pointer
@@ -53,6 +58,7 @@ class Odds(NamedTuple):
     #: The other link of each link's factor.
     partners: Ints
     damping: float
+    weights: Floats
     #: ψ(1, 0), ψ(1, 1) and ψ(0, 1) over ψ(0, 0) for each link, with its own variable first.
     tables: Pointer
     priors: Pointer
@@ -61,6 +67,14 @@ class Odds(NamedTuple):
     beliefs: Pointer
     #: The same model as vectors, from which the odds come, and which gives the answers.
     general: General
+
+
+class WeightedGeneral(General):
+    """belief = prior Π m^ρ, and cavity = belief / m. A state with no belief has no cavity."""
+
+
+class WeightedOdds(Odds):
+    """The same on odds."""
 
 
 @method
@@ -74,13 +88,15 @@ def spread(state: Any, variable: int, believe: bool) -> Pack:
 
 
 @helper
-def _replace(old: Pointer, new: Pointer, states: int, keep: bool) -> Pack:
+def _replace(old: Pointer, new: Pointer, states: int, keep: bool, strict: bool) -> Pack:
     """Normalise `new`, compare it with `old`, and store it there if `keep`."""
     scale = 1.0 / total(new, states)
     ratio = plain(like(old, 1.0))
     for x in range(states):
         value = saturate(new[x] * scale)
         ratio = minimum(ratio, plain(old[x] / value))
+        if strict:
+            ratio = minimum(ratio, plain(value / old[x]))
         if keep:
             old[x] = value
     return ratio
@@ -92,11 +108,11 @@ def _send_general(state: General, link: int, keep: bool) -> Pack:
     message = state.messages + g.message_start[link]
     states = states_of(g, g.scope_variables[g.link_slots[link]])
     contract(g, link, state.tables, state.cavities, state.sources, state.scratch, fresh)
-    ratio = _replace(message, fresh, states, keep and state.damping == 0)
+    ratio = _replace(message, fresh, states, keep and state.damping == 0, state.strict)
     if keep and state.damping > 0:
         for x in range(states):
             fresh[x] = damped(message[x], fresh[x], state.damping)
-        _replace(message, fresh, states, keep)
+        _replace(message, fresh, states, keep, False)
     return ratio
 
 
@@ -119,7 +135,7 @@ def _spread_general(state: General, variable: int, believe: bool) -> Pack:
             state.cavities[at] *= product
             product *= state.messages[at]
     if believe:
-        return _replace(state.beliefs + start, state.fresh, states, believe)
+        return _replace(state.beliefs + start, state.fresh, states, believe, state.strict)
     return plain(like(state.beliefs, 1.0))
 
 
@@ -151,5 +167,37 @@ def _spread_odds(state: Odds, variable: int, believe: bool) -> Pack:
         product *= state.messages[link]
     if not believe:
         return plain(like(belief, 1.0))
+    old, state.beliefs[variable] = state.beliefs[variable], belief
+    return _odds_ratio(old, belief)
+
+
+@spread.of(WeightedGeneral)
+def _spread_weighted(state: WeightedGeneral, variable: int, believe: bool) -> Pack:
+    g = state.graph
+    states, start = states_of(g, variable), g.state_start[variable]
+    for x in range(states):
+        power = like(state.offset, 0.0)
+        for link in range(g.link_start[variable], g.link_start[variable + 1]):
+            power += log(state.messages[g.message_start[link] + x]) * state.weights[link]
+        state.fresh[x] = belief = state.priors[start + x] * exp_flagged(state.priors, power)
+        for link in range(g.link_start[variable], g.link_start[variable + 1]):
+            at = g.message_start[link] + x
+            state.cavities[at] = where(belief > 0.0, belief / state.messages[at], 0.0)
+    if believe:
+        return _replace(state.beliefs + start, state.fresh, states, believe, state.strict)
+    return like(state.offset, 1.0)
+
+
+@spread.of(WeightedOdds)
+def _spread_weighted_odds(state: WeightedOdds, variable: int, believe: bool) -> Pack:
+    first, end = state.graph.link_start[variable], state.graph.link_start[variable + 1]
+    power = plain(like(state.priors, 0.0))
+    for link in range(first, end):
+        power += log(state.messages[link]) * state.weights[link]
+    belief = state.priors[variable] * exp_flagged(state.priors, power)
+    for link in range(first, end):
+        state.cavities[link] = where(belief > 0.0, belief / state.messages[link], 0.0)
+    if not believe:
+        return like(power, 1.0)
     old, state.beliefs[variable] = state.beliefs[variable], belief
     return _odds_ratio(old, belief)

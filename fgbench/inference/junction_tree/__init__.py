@@ -15,7 +15,7 @@ from fgbench.inference.junction_tree import passes
 from fgbench.inference.junction_tree.order import MAX_WIDTH, find_order
 from fgbench.inference.junction_tree.plan import make_plan
 from fgbench.inference.lanes import Lanes, Rows, completed
-from fgbench.model import BatchResult, Status, Structure
+from fgbench.model import BatchResult, Kind, Status, Structure
 from fgbench.options import Options
 
 #: Past this many bytes, several models at once gain nothing: they wait for the memory.
@@ -69,7 +69,7 @@ class Tree:
         room = min(_SHARED_ARENA, options.memory_gb * 1e9)
         layout = Layout.of(len(job), wide, together=self.bytes * (1 + wide) * LANES < room)
         sizes = (plan.entries, self.spare, len(plan.tensor_start) - 1)
-        block = min(self.spare, (2 * math.isqrt(self.spare) + 2) * structure.cardinalities.max())
+        block = min(self.spare, (2 * math.isqrt(self.spare) + 2) * structure.most_states)
         work = passes.Work(
             *layout.arrays(*sizes),
             *layout.plain.arrays(structure.n_states),
@@ -78,7 +78,7 @@ class Tree:
         result = job.blank()
         rows = Rows.of(job, result)
         passes.run(self.graph, plan, work, Lanes.of(rows, layout), rows, not wide)
-        return completed(result)
+        return completed(result, kind=Kind.exact)
 
 
 def tree_width(structure: Structure) -> float:

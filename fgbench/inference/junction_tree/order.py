@@ -48,7 +48,13 @@ _POOL, _STALE, _WORK, _EDGES, _CLIQUE = range(5)
 _POOL_FULL = -1.0
 
 
-def find_order(graph: Graph) -> Order:
+def any_order(graph: Graph) -> Ints:
+    """For an approximation, which needs an order however wide the model is."""
+    order = find_order(graph, np.inf)
+    return order.variables if order.cost < np.inf else graph.breadth_first
+
+
+def find_order(graph: Graph, ceiling: float = 2.0**MAX_WIDTH) -> Order:
     """The best of weighted min-fill, a breadth-first sweep, and min-fill with growing noise.
 
     The search depends on the structure alone, so results do not depend on the batch or the clock.
@@ -60,7 +66,7 @@ def find_order(graph: Graph) -> Order:
     pool = np.empty(64 * n + 8 * len(graph.link_slots), np.int64)
     best, trial, work = Order(joining, np.inf, 0), 0, 0
     while trial == 0 or work < min(best.cost / 4, _MOST_WORK):
-        if trial >= 4 and best.cost > _HOPELESS:
+        if trial >= 4 and (best.cost > _HOPELESS or ceiling == np.inf):
             break
         keys, fixed = np.zeros(n), trial == 1
         if fixed:
@@ -68,7 +74,7 @@ def find_order(graph: Graph) -> Order:
         game = _Game(weights, *np.zeros((len(_Game._fields) - 1, n), np.int64))
         counters, order = np.zeros(5, np.int64), np.empty(n, np.int64)
         queue = (keys, np.empty(2 * n, np.int64))
-        limit = min(best.cost, 2.0**MAX_WIDTH)
+        limit = min(best.cost, ceiling)
         cost = _eliminate(graph, joining, game, pool, counters, queue, fixed, trial, limit, order)
         if cost == _POOL_FULL:
             pool = np.empty(4 * len(pool), np.int64)

@@ -109,7 +109,7 @@ def solve(job: Job, options: LCBP) -> BatchResult:
     start, statuses = cavity_logs(job, blankets, inner)
 
     largest, table = int(np.diff(plan.table_start).max()), structure.largest_table
-    table = max(table, structure.cardinalities.max())
+    table = max(table, structure.most_states)
     sizes = (plan.table_start[-1], plan.other_start[-1], table, table)
 
     def correct(part: Job, rows: Any, wide: bool) -> BatchResult:

@@ -12,35 +12,10 @@ import math
 import numpy as np
 
 from fgbench.errors import NotApplicable
-from fgbench.families.graphs import lattice
 from fgbench.inference.base import Algorithm, Job
-from fgbench.model import BatchResult, Floats, Ints, Status, Structure
+from fgbench.inference.ising import as_lattice, couplings_of
+from fgbench.model import BatchResult, Floats, Kind, Status
 from fgbench.options import Options
-
-#: Fields and differences of couplings below this, relative to the logs, are rounding errors.
-_ROUNDING = 1e-14
-
-
-def torus_shape(structure: Structure) -> tuple[int, int] | None:
-    sites = structure.n_variables
-    bonds = np.count_nonzero(structure.arities == 2)
-    if not structure.is_binary_pairwise or bonds not in (sites, 2 * sites):
-        return None
-
-    def sorted_bonds(pairs: Ints) -> Ints:
-        low, high = pairs.min(axis=1), pairs.max(axis=1)
-        return np.sort((low * sites + high)[low != high])
-
-    paired = structure.arities[structure.slot_factors] == 2
-    ours = sorted_bonds(structure.scope_variables[paired].reshape(-1, 2))
-    # Site 0 is joined to the site below it, whose number is the length of a row.
-    for columns in np.unique(ours[ours < sites]).tolist():
-        rows = sites // columns
-        if rows * columns == sites and np.array_equal(
-            ours, sorted_bonds(lattice(rows, columns, periodic=True))
-        ):
-            return rows, columns
-    return None
 
 
 def torus_log_z(rows: int, columns: int, coupling: Floats) -> Floats:
@@ -64,35 +39,20 @@ def torus_log_z(rows: int, columns: int, coupling: Floats) -> Floats:
 
 
 def solve(job: Job, options: Options) -> BatchResult:
-    structure, logs = job.structure, job.batch.log_values
-    shape = torus_shape(structure)
-    if shape is None:
+    torus = as_lattice(job.structure, periodic=True)
+    if torus is None:
         raise NotApplicable("the model is not a torus of binary variables, numbered row by row")
-    rows, columns = shape
-
-    def tables(arity: int) -> Floats:
-        first = structure.table_start[:-1][structure.arities == arity]
-        return logs[:, first + np.arange(2**arity)[:, None]].transpose(1, 0, 2)
-
-    (down, up), (both_down, mixed, mixed_too, both_up) = tables(1), tables(2)
-    with np.errstate(invalid="ignore"):
-        couplings = (both_down - mixed) / 2
-        coupling = couplings[:, 0]
-        gaps = (up - down, both_up - both_down, mixed_too - mixed, couplings - coupling[:, None])
-        noise = _ROUNDING * np.maximum(1, np.abs(logs).max(axis=1))
-        fits = np.abs(np.concatenate(gaps, axis=1)).max(axis=1) <= noise
+    rows, columns, ising = torus.rows, torus.columns, couplings_of(job.batch)
+    coupling = ising.couplings[:, 0]
+    fits = ising.pure & (np.ptp(ising.couplings, axis=1) <= ising.noise)
     # Flipping every other spin changes the sign of K, if the torus has no cycle of odd length.
-    bipartite = all(side == 1 or side % 2 == 0 for side in shape)
-    fits &= np.isfinite(noise) & ((coupling >= 0) | bipartite)
+    fits &= (coupling >= 0) | all(side == 1 or side % 2 == 0 for side in (rows, columns))
 
-    result = job.blank()
-    result.status[:] = Status.ok
-    result.marginals[:] = 0.5
-    strength = np.abs(coupling[fits])
+    result, strength = job.blank(), np.abs(coupling[fits])
+    result.status[:], result.kind[:], result.marginals[:] = Status.ok, Kind.exact, 0.5
     # The formula counts the bonds from a site to itself, which a side of 1 gives.
-    own_bonds = 2 * rows * columns - couplings.shape[1]
-    sums = [np.ascontiguousarray(part[fits]).sum(axis=1) for part in (up, both_down, mixed)]
-    constant = sums[0] + (sums[1] + sums[2]) / 2 - own_bonds * strength
+    own_bonds = 2 * rows * columns - ising.couplings.shape[1]
+    constant = ising.constant[fits] - own_bonds * strength
     result.log_z[fits] = torus_log_z(rows, columns, strength) + constant
     return result.give_up(
         ~fits,

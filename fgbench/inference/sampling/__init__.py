@@ -1,0 +1,1 @@
+"""Algorithms that run Markov chains."""

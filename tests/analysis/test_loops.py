@@ -1,0 +1,147 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from oracles import assert_exact, brute_force, models, possible
+
+import fgbench
+from fgbench import Model, NotApplicable, certify, generate, infer, loop_series
+
+BINARY = {"states": (2, 2), "variables": (3, 6), "arity": (1, 4), "most_factors": 7}
+
+
+@given(models(scales=(0.5, 1.5), zeros=(0, 0.1), **BINARY))
+def test_the_whole_series_is_exact(model):
+    assume(possible(model))
+    result = infer(model, "loop-series", max_size=100)
+    assume(result.converged)
+    assert_exact(result, model)
+
+
+def test_certain_variables_and_tiny_beliefs():
+    torus = generate("complete", size=5, interaction="mixed", coupling=0.4, field=0.3)
+    pinned = Model([2] * 5, [*torus.factors, ((0,), [0, 1]), ((3,), [2, 0])])
+    ring = generate("cycle", size=4, coupling=20, field=0.3, bias="uniform")
+    for model in (pinned, ring):
+        result = infer(model, "loop-series", max_size=10)
+        assert result.converged
+        assert_exact(result, model)
+    assert infer(ring, "bp").marginals[0][0] < 1e-9 < 0.08 < result.marginals[0][0]
+
+
+@pytest.mark.parametrize(
+    "model", [generate("grid", size=3), generate("complete", size=5), generate("torus", size=2)]
+)
+def test_the_loops_are_the_subsets_of_edges_without_a_loose_end(model):
+    edges = [scope for scope in model.structure.scopes if len(scope) == 2]
+    first = model.structure.n_variables
+    expected = {
+        frozenset(first + k for k in subset)
+        for size in range(1, len(edges) + 1)
+        for subset in itertools.combinations(range(len(edges)), size)
+        if 1 not in np.bincount([i for k in subset for i in edges[k]])
+    }
+    terms = loop_series(model, max_size=99)
+    found = [frozenset(terms.factor.values[row[row >= 0]].tolist()) for row in terms.parts.values]
+    assert len(found) == len(expected) and set(found) == expected
+    assert terms.complete and (np.diff(terms["size"]) >= 0).all()
+    fewest = loop_series(model, max_size=99, max_loops=5)
+    assert fewest["size"].values.tolist() == terms["size"].values[:5].tolist()
+    assert not fewest.complete
+
+
+def test_the_terms_are_those_of_the_slides():
+    model = generate("complete", size=5, interaction="mixed", coupling=0.4, field=0.5).given({1: 0})
+    terms, beliefs = loop_series(model), infer(model, "bp", factor_marginals=True, tolerance=1e-13)
+    for part in range(terms.sizes["part"]):
+        joint = beliefs.factor_marginals[terms.factor.values[part]]
+        s, t = joint[1].sum(), joint[:, 1].sum()
+        assert terms.beta[part] == pytest.approx(
+            (joint[1, 1] - s * t) / (s * (1 - s) * t * (1 - t))
+        )
+    for parts, weight in zip(terms.parts.values, terms.weight.values, strict=True):
+        taken = terms.isel(part=parts[parts >= 0])
+        degrees = np.bincount(list(map(int, " ".join(taken.members.values).split())))
+        moments = [terms.moment.sel(variable=i, degree=d) for i, d in enumerate(degrees) if d]
+        assert weight == pytest.approx(taken.beta.prod() * np.prod(moments))
+    assert terms.log_z_bethe + np.log1p(terms.weight.sum()) == pytest.approx(brute_force(model)[0])
+
+
+def test_truncation_improves_on_bp():
+    model = generate(
+        "grid", size=6, interaction="attractive", coupling=0.4, field=0.1, bias="positive"
+    )
+    truth, results = (
+        infer(model),
+        [infer(model, "loop-series", max_size=size) for size in (0, 4, 8)],
+    )
+    assert results[0].log_z == pytest.approx(infer(model, "bp").log_z, abs=1e-12)
+    assert results[0].log_z < results[1].log_z < results[2].log_z < truth.log_z
+    errors = [np.abs(np.subtract(r.marginals, truth.marginals)).max() for r in results]
+    assert errors[0] > errors[1] > errors[2]
+    with pytest.raises(NotApplicable):
+        infer(generate("potts", size=2), "loop-series")
+
+
+@given(st.integers(0, 10**6), st.sampled_from(["positive", "mixed"]), st.integers(3, 9))
+def test_every_term_is_non_negative_when_a_condition_holds(seed, bias, edges):
+    weights = {"interaction": "attractive", "field": 0.5, "bias": bias, "seed": seed}
+    model = generate("higher-order", size=7, arity=2, factors=edges, **weights)
+    flips = np.random.default_rng(seed).random(7) < 0.3
+    model = Model(
+        [2] * 7, [(s, np.flip(t, np.flatnonzero(flips[list(s)]))) for s, t in model.factors]
+    )
+    certificate = certify(model)
+    assert certificate.attractive_after_flips
+    if certificate.condition != "none":
+        assert (loop_series(model, max_size=99).weight >= -1e-12).all()
+
+
+def test_each_condition_and_the_core():
+    def theta(fields):
+        """Three paths between 0 and 1, and a tail."""
+        edges = [(0, 2), (2, 1), (0, 3), (3, 1), (0, 1), (3, 4)]
+        factors = [(e, 0.1 * np.eye(2)) for e in edges] + [
+            ((i,), [0, h]) for i, h in enumerate(fields)
+        ]
+        return Model([2] * 5, factors, log=True)
+
+    assert certify(generate("tree", size=5, coupling=-1)).condition == "no_cycle"
+    assert certify(generate("cycle", size=5, field=1)).condition == "one_cycle"
+    assert certify(generate("cycle", size=5, coupling=-1)).condition == "none"
+    assert certify(theta([1, 1, 1, 1, 1])).condition == "all_on_one_side"
+    assert certify(theta([1, 1, -1, 1, -1])).condition == "core_on_one_side"
+    apart = certify(theta([1, -1, 1, 1, 1]))
+    assert (apart.condition, apart.bethe) == ("none", "lower")
+    assert (apart.core, apart.branching) == ((0, 1, 2, 3), (0, 1))
+    assert (loop_series(theta([1, -1, 1, 1, 1])).sign < 0).any()
+    antiferro = generate("grid", size=2, coupling=-1)
+    assert certify(antiferro).flips == (1, 2)
+    assert fgbench.info(antiferro)["attractive"] == "after flips"
+
+
+@given(
+    models(
+        scales=(1,),
+        zeros=(0, 0.5),
+        evidence=False,
+        **BINARY | {"most_factors": 3, "variables": (2, 4)},
+    )
+)
+def test_supermodularity_against_its_definition(model):
+    def holds(flips):
+        for scope, table in model.log_factors:
+            flat = np.flip(table, [k for k, i in enumerate(scope) if i in flips]).ravel()
+            x, y = np.ix_(range(flat.size), range(flat.size))
+            if (flat[x | y] + flat[x & y] < flat[x] + flat[y]).any():
+                return False
+        return True
+
+    certificate, n = certify(model), len(model.cardinalities)
+    assert certificate.log_supermodular == holds(())
+    if certificate.log_supermodular_after_flips:
+        assert holds(certificate.flips)
+    elif np.isfinite(model.log_values).all():
+        assert not any(holds(np.flatnonzero(mask)) for mask in itertools.product([0, 1], repeat=n))
