@@ -32,10 +32,18 @@ class Timing(NamedTuple):
     log_z_error: float
 
 
-def testdai(program: Path, model: Path, methods: Sequence[str], check: bool = True) -> list[Timing]:
+def testdai(
+    program: Path,
+    model: Path,
+    methods: Sequence[str],
+    check: bool = True,
+    timeout: float | None = None,
+) -> list[Timing]:
     """libDAI's own clock: building the algorithm and running it, without reading the file."""
     command = [program, "--filename", model, "--methods", *methods]
-    lines = subprocess.run(command, capture_output=True, text=True, check=check).stdout.splitlines()
+    lines = subprocess.run(
+        command, capture_output=True, text=True, check=check, timeout=timeout
+    ).stdout.splitlines()
     rows = [line.split() for line in lines if line and not line.startswith("#")]
     return [
         Timing(float(row[1]), float(row[7]) if len(row) > 7 and row[7] != "N/A" else float("nan"))

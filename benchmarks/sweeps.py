@@ -3,9 +3,10 @@
 python benchmarks/sweeps.py TESTDAI [grids|figure]...
 """
 
-import random
+import subprocess
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -18,7 +19,10 @@ import fgbench
 from fgbench.workflow import load
 
 CORES = 2
+#: libDAI is stopped after this many seconds on a model, which understates its time.
+PATIENCE = 100
 GRIDS = ["--set", "seeds=500", "--set", 'algorithms=["exact", "bp", "mean-field"]']
+WARM = {"bethe-grid": ["--set", "model.bias=mixed"], "reductions-figure": ["--set", "model.n=4"]}
 #: As the paper ran them; its LCBP is libDAI's alias of that name.
 FIGURE = [
     LIBDAI["junction-tree"],
@@ -35,7 +39,8 @@ def one_model(program: Path, methods: list[str], labels: dict) -> float:
     started = time.perf_counter()
     with scratch() as folder:
         fgbench.write(fgbench.generate(**labels), folder / "model.fg")
-        testdai(program, folder / "model.fg", methods, check=False)
+        with suppress(subprocess.TimeoutExpired):
+            testdai(program, folder / "model.fg", methods, check=False, timeout=PATIENCE)
     return time.perf_counter() - started
 
 
@@ -47,10 +52,10 @@ def compare(
     }
     models = [dict(zip(axes, labels, strict=True)) for labels in product(*axes.values())]
     with scratch() as folder:
-        timed_run(name, folder / "warm.zarr", "--workers", str(CORES), *words)
+        timed_run(name, folder / "warm.zarr", "--workers", str(CORES), *words, *WARM[name])
         ours = timed_run(name, folder / "timed.zarr", "--workers", str(CORES), *words)
     with ProcessPoolExecutor(CORES) as pool:
-        chosen = random.Random(0).sample(models, sample)
+        chosen = [models[(2 * k + 1) * len(models) // (2 * sample)] for k in range(sample)]
         each = sum(pool.map(partial(one_model, program, methods), chosen)) / sample
     theirs = each * len(models) / CORES
     return (
@@ -68,7 +73,7 @@ def main(program: Path, rows: tuple[str, ...]) -> None:
     three = [LIBDAI[name] for name in ("junction-tree", "bp", "mean-field")]
     cases = {
         "grids": partial(compare, program.resolve(), "bethe-grid", GRIDS, three, 400, seeds=500),
-        "figure": partial(compare, program.resolve(), "reductions-figure", [], FIGURE, 12),
+        "figure": partial(compare, program.resolve(), "reductions-figure", [], FIGURE, 6),
     }
     header = ("", "libDAI script", "`fgbench run`", "largest process")
     print_table(header, (cases[row]() for row in rows or cases))

@@ -4,7 +4,7 @@ A kernel is written once, as scalar code. The arrays that it is given decide whe
 model or on `LANES` of them in vector registers, and in plain or in wide floats.
 """
 
-from fgbench.compiled.arrays import LANES, Layout, load_lane, store_lane
+from fgbench.compiled.arrays import LANES, Layout, exp_in_place, load_lane, log_in_place, store_lane
 from fgbench.compiled.flags import flag_underflow, left_range
 from fgbench.compiled.jit import helper, kernel, method
 from fgbench.compiled.packs import (
@@ -32,6 +32,7 @@ __all__ = [
     "all_lanes",
     "doubles",
     "exp",
+    "exp_in_place",
     "first_lane",
     "flag_underflow",
     "helper",
@@ -41,6 +42,7 @@ __all__ = [
     "like",
     "load_lane",
     "log",
+    "log_in_place",
     "maximum",
     "method",
     "minimum",

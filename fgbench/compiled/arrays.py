@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fgbench.compiled.jit import helper
-from fgbench.compiled.pointers import Pointer, doubles, lanes_in
+from fgbench.compiled.packs import exp, log
+from fgbench.compiled.pointers import Pointer, doubles, lanes_in, regrouped
 
 #: Models to a pack: one AVX-512 register, two of AVX2.
 LANES = 8
@@ -58,3 +59,22 @@ def store_lane(packs: Pointer, lane: int, values: Pointer) -> None:
     source, width = doubles(packs) + lane, lanes_in(packs)
     for k in range(len(values)):
         values[k] = source[k * width]
+
+
+@helper
+def exp_in_place(values: Pointer, count: int) -> None:
+    """On plain packs. A single model's numbers fill the lanes instead."""
+    full, done = regrouped(values, LANES), count * lanes_in(values) // LANES
+    for k in range(done):
+        full[k] = exp(full, full[k])
+    for k in range(done * LANES // lanes_in(values), count):
+        values[k] = exp(values, values[k])
+
+
+@helper
+def log_in_place(values: Pointer, count: int) -> None:
+    full, done = regrouped(values, LANES), count * lanes_in(values) // LANES
+    for k in range(done):
+        full[k] = log(full[k])
+    for k in range(done * LANES // lanes_in(values), count):
+        values[k] = log(values[k])

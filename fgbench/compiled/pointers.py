@@ -95,6 +95,21 @@ def doubles(_: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def regrouped(_: Any, pointer: Any, width: Any) -> Any:
+    """The doubles behind a pointer to plain packs, as packs of another, constant width."""
+    if not isinstance(width, types.IntegerLiteral):
+        return None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        address, length = cgutils.unpack_tuple(builder, values[0], 2)
+        length = builder.mul(length, length.type(pointer.item.width))
+        length = builder.sdiv(length, length.type(width.literal_value))
+        return cgutils.make_anonymous_struct(builder, [address, length])
+
+    return PointerType(PackType(width.literal_value, "Plain"))(pointer, width), lower
+
+
+@intrinsic
 def lanes_in(_: Any, pointer: Any) -> Any:
     """The width of the packs behind a pointer, as a constant."""
     return types.intp(pointer), lambda context, *_: context.get_constant(

@@ -42,7 +42,7 @@ class Planner:
         self._n_indices = 0
 
     def size(self, scope: Scope) -> int:
-        return math.prod(self.states[i] for i in scope)
+        return math.prod(map(self.states.__getitem__, scope))
 
     def _check(self, count: int) -> None:
         if count > MAX_ENTRIES:
@@ -62,11 +62,12 @@ class Planner:
 
     def project(self, source: int, large: Scope, small: Scope) -> int:
         """The projection's number. The small table's axes are in the order of `small`."""
-        shape, axes = tuple(self.states[i] for i in large), tuple(map(large.index, small))
+        shape, axes = tuple(map(self.states.__getitem__, large)), tuple(map(large.index, small))
         total, size = math.prod(shape), self.size(small)
         if (shape, axes) not in self._patterns:
             self._check(self._n_indices + total)
-            entries = np.moveaxis(np.arange(total).reshape(shape), axes, range(len(axes)))
+            rest = [axis for axis in range(len(shape)) if axis not in axes]
+            entries = np.arange(total).reshape(shape).transpose(*axes, *rest)
             self._indices.append(entries.ravel())
             self._patterns[shape, axes] = self._n_indices
             self._n_indices += total

@@ -20,11 +20,12 @@ from fgbench.compiled import (
     Pack,
     Pointer,
     exp,
+    exp_in_place,
     helper,
     kernel,
     lanes_in,
     like,
-    log,
+    log_in_place,
     maximum,
     minimum,
     raw,
@@ -35,7 +36,7 @@ from fgbench.inference.graph import graph_of
 from fgbench.inference.junction_tree.order import any_order
 from fgbench.inference.lanes import Lanes, Rows, completed, load_group, store_group
 from fgbench.inference.projections import Planner, Projections, Scope, add_table, summed
-from fgbench.inference.tables import exp_scaled, expected, total
+from fgbench.inference.tables import expected, total
 from fgbench.model import BatchResult, Ints, Kind, Structure
 from fgbench.model.structure import starts
 from fgbench.options import Options
@@ -46,7 +47,7 @@ class WMB(Options, frozen=True, kw_only=True):
     iterations: Annotated[int, Meta(ge=1, le=10**6, description="the passes there and back")] = 10
     weight_step: Annotated[
         float, Meta(ge=0, le=10, description="how far the weights move in a pass; 0 keeps them")
-    ] = 1.0
+    ] = 2.0
 
 
 class _Plan(NamedTuple):
@@ -163,16 +164,20 @@ def _match(p: _Plan, w: _Work, first: int, end: int) -> None:
             p.table_start[r + 1] - p.table_start[r],
             p.message_start[r + 1] - p.message_start[r],
         )
-        inverse = 1.0 / w.weights[r]
+        inverse, top = 1.0 / w.weights[r], like(table, -1e300)
         for at in range(0, entries, rest):
             for s in range(rest):
-                w.scratch[at + s] = table[at + s] * inverse + returns[s]
-        exp_scaled(w.scratch, entries, w.scratch)
+                w.scratch[at + s] = value = table[at + s] * inverse + returns[s]
+                top = maximum(top, value)
+        for at in range(entries):
+            w.scratch[at] -= top
+        exp_in_place(w.scratch, entries)
         norm = 1.0 / total(w.scratch, entries)
         for x in range(size):
             # Any finite shifts that sum to zero keep the bound.
             belief = maximum(like(norm, 1e-100), summed(p.projections, k + r, w.scratch, x) * norm)
-            w.marginals[(r - first) * size + x] = log(belief)
+            w.marginals[(r - first) * size + x] = belief
+    log_in_place(w.marginals, (end - first) * size)
     for x in range(size):
         mean = like(w.weights, 0.0)
         for r in range(first, end):
@@ -212,14 +217,20 @@ def _forward(p: _Plan, w: _Work, logs: Pointer) -> Pack:
                 top = table[s]
                 for x in range(1, states):
                     top = maximum(top, table[x * rest + s])
-                top, mass = where(top > -np.inf, top, 0.0), zero
+                message[s] = top = where(top > -np.inf, top, 0.0)
                 for x in range(states):
-                    table[x * rest + s] = value = exp(zero, (table[x * rest + s] - top) * inverse)
-                    mass += value
-                message[s] = top + w.weights[r] * log(mass)
-                norm = where(mass > 0.0, 1.0 / mass, 0.0)
+                    table[x * rest + s] = (table[x * rest + s] - top) * inverse
+            exp_in_place(table, states * rest)
+            for s in range(rest):
+                mass = table[s]
+                for x in range(1, states):
+                    mass += table[x * rest + s]
+                w.scratch[s], norm = mass, where(mass > 0.0, 1.0 / mass, 0.0)
                 for x in range(states):
                     table[x * rest + s] *= norm
+            log_in_place(w.scratch, rest)
+            for s in range(rest):
+                message[s] += w.weights[r] * w.scratch[s]
             if rest == 1:
                 bound += message[0]
     return bound
@@ -239,11 +250,13 @@ def _backward(p: _Plan, w: _Work, marginals: Pointer, step: float, last: bool) -
                 beliefs[0] = like(mean, 1.0)
             for x in range(states):
                 for s in range(rest):
-                    conditional = table[x * rest + s]
-                    table[x * rest + s] = belief = conditional * beliefs[s]
-                    if end - first > 1 and step > 0 and not last:
-                        entropy -= expected(belief, log(conditional))
+                    w.scratch[x * rest + s] = table[x * rest + s]
+                    table[x * rest + s] *= beliefs[s]
                 marginal[x] += w.weights[r] * total(table + x * rest, rest)
+            if end - first > 1 and step > 0 and not last:
+                log_in_place(w.scratch, states * rest)
+                for k in range(states * rest):
+                    entropy -= expected(table[k], w.scratch[k])
             w.entropies[r], mean = entropy, mean + w.weights[r] * entropy
             for k in range(p.input_start[r], p.input_start[r + 1]):
                 for s in range(p.projections.sizes[k] if p.inputs[k] < 0 else 0):
@@ -260,8 +273,12 @@ def _backward(p: _Plan, w: _Work, marginals: Pointer, step: float, last: bool) -
         for r in range(first, end):
             w.weights[r] *= norm
             inverse = 1.0 / w.weights[r]
-            for s in range(p.message_start[r], p.message_start[r + 1]):
-                later = log(maximum(w.beliefs[s], 1e-300)) - w.messages[s] * inverse
+            at, rest = p.message_start[r], p.message_start[r + 1] - p.message_start[r]
+            for s in range(at, at + rest):
+                w.returns[s] = maximum(w.beliefs[s], 1e-300)
+            log_in_place(w.returns + at, rest)
+            for s in range(at, at + rest):
+                later = w.returns[s] - w.messages[s] * inverse
                 w.returns[s] = where(w.messages[s] > -np.inf, later, 0.0)
 
 

@@ -13,7 +13,6 @@ from fgbench.model import Floats, Ints
 #: No order is followed past a table of 2^MAX_WIDTH entries in all.
 MAX_WIDTH = 48
 _HOPELESS = 2.0**42
-_MOST_WORK = 2e8
 
 
 class Order(NamedTuple):
@@ -49,12 +48,12 @@ _POOL_FULL = -1.0
 
 
 def any_order(graph: Graph) -> Ints:
-    """For an approximation, which needs an order however wide the model is."""
-    order = find_order(graph, np.inf)
+    """Plain min-fill however wide the model is, which splits fewer buckets than narrower orders."""
+    order = find_order(graph, np.inf, most_work=0)
     return order.variables if order.cost < np.inf else graph.breadth_first
 
 
-def find_order(graph: Graph, ceiling: float = 2.0**MAX_WIDTH) -> Order:
+def find_order(graph: Graph, ceiling: float = 2.0**MAX_WIDTH, most_work: float = 2e8) -> Order:
     """The best of weighted min-fill, a breadth-first sweep, and min-fill with growing noise.
 
     The search depends on the structure alone, so results do not depend on the batch or the clock.
@@ -65,8 +64,8 @@ def find_order(graph: Graph, ceiling: float = 2.0**MAX_WIDTH) -> Order:
     joining = np.argsort(graph.link_start[:-1] - graph.link_start[1:], kind="stable")
     pool = np.empty(64 * n + 8 * len(graph.link_slots), np.int64)
     best, trial, work = Order(joining, np.inf, 0), 0, 0
-    while trial == 0 or work < min(best.cost / 4, _MOST_WORK):
-        if trial >= 4 and (best.cost > _HOPELESS or ceiling == np.inf):
+    while trial == 0 or work < min(best.cost / 4, most_work):
+        if trial >= 4 and best.cost > _HOPELESS:
             break
         keys, fixed = np.zeros(n), trial == 1
         if fixed:
