@@ -58,7 +58,9 @@ def libdai_seconds(program: Path, model: fgbench.Model, method: str, repeats: in
         return min(timing.seconds for timing in testdai(program, path, [method] * repeats))
 
 
-def merlin(program: Path, model: fgbench.Model, method: str, *words: str) -> tuple[float, float]:
+def merlin(
+    program: Path, model: fgbench.Model, method: str, *words: str, timeout: float = 600
+) -> tuple[float, float]:
     """The process's time for all marginals, and its log Z."""
     with tempfile.TemporaryDirectory() as folder:
         fgbench.write(model, Path(folder) / "m.uai")
@@ -77,7 +79,7 @@ def merlin(program: Path, model: fgbench.Model, method: str, *words: str) -> tup
             *words,
         ]
         started = clock.now()
-        subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=600)
+        subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=timeout)
         seconds = clock.now() - started
         return seconds, float(next(Path(folder).glob("out*")).read_text().split()[1])
 

@@ -30,11 +30,11 @@ field = 0.1
 def cost_of_limits() -> float:
     """Building a batch and running three algorithms in the sandbox, over doing so directly."""
     models = load("bethe-grid").models
-    builder = models.builder({dim: labels[len(labels) // 2] for dim, labels in models.axes.items()})
-    recipes, sandbox = [(builder, seed) for seed in range(2048)], Sandbox()
+    middle, sandbox = {dim: each[len(each) // 2] for dim, each in models.axes.items()}, Sandbox()
 
     def task(call: Callable[..., Any], **limits: float) -> float:
-        started = time.perf_counter()
+        builder = models.builder(middle)
+        recipes, started = [(builder, seed) for seed in range(2048)], time.perf_counter()
         (built,) = call(steps.build, recipes, keep=True)
         for method in ("exact", "bp", "mean-field"):
             call(steps.run, Job(built.batch, np.zeros(2048, np.uint64)), method, {}, **limits)
@@ -52,7 +52,7 @@ def cost_of_limits() -> float:
 
 def cost_of_a_task() -> float:
     """The processor time of the driver and its scheduler."""
-    with clusters.local(2, 2) as workers:
+    with clusters.local(2) as workers:
         workers.client.submit(int).result()
         started = time.process_time()
         for _ in range(500):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fgbench.errors import InputError, NotApplicable, TooLarge, ZeroPartition
     from fgbench.families import generate
     from fgbench.formats import read, write
+    from fgbench.formats.bridges import from_networkx, from_pgmpy, to_pgmpy
     from fgbench.inference import infer
     from fgbench.inference.plugin import batched
     from fgbench.loop_terms import loop_series
@@ -36,6 +37,8 @@ __all__ = [
     "batched",
     "catalogue",
     "certify",
+    "from_networkx",
+    "from_pgmpy",
     "generate",
     "infer",
     "info",
@@ -45,6 +48,7 @@ __all__ = [
     "read",
     "reduce",
     "run",
+    "to_pgmpy",
     "write",
 ]
 
@@ -56,6 +60,7 @@ _HOMES = {
     "errors": ("InputError", "NotApplicable", "TooLarge", "ZeroPartition"),
     "families": ("generate",),
     "formats": ("read", "write"),
+    "formats.bridges": ("from_networkx", "from_pgmpy", "to_pgmpy"),
     "inference": ("infer",),
     "inference.plugin": ("batched",),
     "model": ("BatchResult", "Kind", "Model", "ModelBatch", "Result", "Status"),

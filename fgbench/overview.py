@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from fgbench import formats, options
-from fgbench.errors import InputError, TooLarge, unknown
+from fgbench.errors import InputError, unknown
 from fgbench.model import Model, ModelBatch
 from fgbench.model.conditioning import Conditioned
 
@@ -25,7 +25,7 @@ def info(what: Model | str | Path) -> dict[str, Any]:
 
 def _model_facts(model: Model) -> dict[str, Any]:
     from fgbench.analysis.certificates import certify
-    from fgbench.inference.junction_tree import Tree
+    from fgbench.inference.junction_tree import JunctionTree, cost
 
     def tally(values: Any) -> str:
         return ", ".join(f"{n:,} of {key}" for key, n in sorted(Counter(values.tolist()).items()))
@@ -54,11 +54,7 @@ def _model_facts(model: Model) -> dict[str, Any]:
                 proven.bethe, "exact"
             ),
         }
-        try:
-            tree = Tree(free)
-            facts |= {"width": tree.order.clique - 1, "exact_gb": tree.bytes / 1e9}
-        except TooLarge as error:
-            facts["width"] = str(error)
+        facts |= cost(ModelBatch.stack([model]), JunctionTree())
     return facts
 
 

@@ -37,7 +37,7 @@ def client():
     """A real cluster of two processes, shared by the tests that need no cluster of their own."""
     from fgbench.sweep import clusters
 
-    with clusters.local(2, 2) as workers:
+    with clusters.local(2) as workers:
         yield workers.client
 
 

@@ -13,3 +13,11 @@ def total_variation(
         return np.zeros(len(marginals)), np.zeros(len(marginals))
     distances = np.add.reduceat(np.abs(marginals - truth), structure.state_start[:-1], axis=1) / 2
     return distances[:, :variables].mean(axis=1), distances[:, :variables].max(axis=1)
+
+
+def mean_ranks(errors: Floats) -> Floats:
+    """Along the last axis, from 1. Errors that agree to 1e-8 tie, and share their ranks."""
+    ranks = np.full(errors.shape, 0.5)
+    for rival in np.moveaxis(errors, -1, 0)[..., None]:
+        ranks += ((rival < errors - 1e-8) * 1.0 + (rival <= errors + 1e-8)) / 2
+    return ranks

@@ -5,7 +5,7 @@ import math
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,8 @@ def _reduced(model: Any, names: Sequence[str], given: dict[str, Any]) -> Any:
     "--reduce", "reductions", multiple=True, metavar="NAME", help="Reduce the model first."
 )
 @seed_option
+@click.option("--workers", type=int, help="Local processes for the slices of a large exact model.")
+@click.option("--scheduler", metavar="ADDRESS", help="Or a running Dask cluster for them.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with all marginals.")
 @click.option("--pr", type=FILE, help="Write log10 Z to this .PR file.")
 @click.option("--mar", type=FILE, help="Write the marginals to this .MAR file.")
@@ -66,6 +68,8 @@ def infer(
     options: tuple[str, ...],
     reductions: tuple[str, ...],
     seed: int,
+    workers: int | None,
+    scheduler: str | None,
     as_json: bool,
     pr: Path | None,
     mar: Path | None,
@@ -75,8 +79,12 @@ def infer(
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would wait for compiled code to return
     read = _read(model, evidence, no_evidence)
-    given = {"seed": seed} | pairs(options, ("model", "algorithm"))
-    with within(model), redirect_stdout(sys.stderr):
+    given = {"seed": seed} | pairs(options, ("model", "algorithm", "client"))
+    with within(model), redirect_stdout(sys.stderr), ExitStack() as stack:
+        if workers is not None or scheduler:
+            from fgbench.sweep.driver import Where
+
+            given["client"] = stack.enter_context(Where(workers, None, scheduler).connect()).client
         subject = _reduced(read, reductions, given) if reductions else read
         result = inference.infer(subject, algorithm, **given)
     for path, answer, what in [(pr, result.log_z, "log Z"), (mar, result.marginals, "marginals")]:

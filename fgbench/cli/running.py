@@ -48,7 +48,15 @@ def run(
     if dry_run:
         pending = driver.count_pending(loaded, store, redo, retry)
         click.echo(" × ".join(f"{dim} {size:,}" for dim, size in sizes.items()))
-        click.echo(f"{cells:,} cells, {pending:,} to compute, into {store}")
+        click.echo(f"{cells:,} cells, {pending:,} to compute, into {store}\n")
+        keys = ("width", "exact_gb", "exact_slices", "exact_seconds")
+        rows = [
+            [name, *(facts.get(key, "") for key in keys), facts.get("out_of_reach", "")]
+            for name, facts in driver.truth_costs(loaded, most=50)
+        ]
+        print_table(
+            ["a junction tree on", "width", "GB", "slices", "seconds", "out of reach"], rows
+        )
         return
 
     try:
@@ -68,6 +76,7 @@ def print_summary(summary: "Summary") -> None:
     statuses = [
         s for s in sorted(Status, key=lambda s: not s) if s == Status.ok or summary.total(s)
     ]
+    ranked = len(summary.algorithms) > 2
     reduced = summary.reductions != ["none"]
     rows = [
         [
@@ -75,11 +84,17 @@ def print_summary(summary: "Summary") -> None:
             algorithm,
             *summary.counts[r, a, statuses].tolist(),
             *(float(mean[r, a]) for mean in summary.means.values()),
+            *[float(summary.ranks[r, a])] * ranked,
         ]
         for r, reduction in enumerate(summary.reductions)
         for a, algorithm in enumerate(summary.algorithms)
     ]
-    means = ["mean\n|log Z error|", "mean\nmarginal error", "mean\nseconds"]
+    means = [
+        "mean\n|log Z error|",
+        "mean\nmarginal error",
+        "mean\nseconds",
+        *["mean\nrank"] * ranked,
+    ]
     print_table([*["reduction"] * reduced, "algorithm", *(s.name for s in statuses), *means], rows)
     if summary.first_failure:
         labels, status, reason = summary.first_failure

@@ -12,6 +12,8 @@ from fgbench.compiled.packs import (
     all_lanes,
     exp,
     first_lane,
+    lane_maximum,
+    lane_sum,
     like,
     log,
     maximum,
@@ -22,7 +24,7 @@ from fgbench.compiled.packs import (
     where,
     wide,
 )
-from fgbench.compiled.pointers import Pointer, doubles, lanes_in, raw, row
+from fgbench.compiled.pointers import Pointer, doubles, lanes_in, raw, regrouped, row
 
 __all__ = [
     "LANES",
@@ -37,6 +39,8 @@ __all__ = [
     "flag_underflow",
     "helper",
     "kernel",
+    "lane_maximum",
+    "lane_sum",
     "lanes_in",
     "left_range",
     "like",
@@ -49,6 +53,7 @@ __all__ = [
     "plain",
     "power_of_two",
     "raw",
+    "regrouped",
     "row",
     "saturate",
     "store_lane",

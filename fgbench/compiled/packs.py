@@ -6,7 +6,7 @@
 import math
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -204,3 +204,20 @@ def saturate(x: Pack) -> Pack:
 def all_lanes(condition: Pack) -> Any:
     builder, bits = condition.builder, ir.IntType(condition.value.type.count)
     return builder.icmp_unsigned("==", builder.bitcast(condition.value, bits), bits(-1))
+
+
+def _lanes_of(x: Plain) -> list[ir.Value]:
+    return [
+        x.builder.extract_element(x.value, cgutils.int32_t(k)) for k in range(x.value.type.count)
+    ]
+
+
+@operation
+def lane_sum(x: Pack) -> Any:
+    return reduce(x.builder.fadd, _lanes_of(x))
+
+
+@operation
+def lane_maximum(x: Pack) -> Any:
+    builder = x.builder
+    return reduce(lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a), _lanes_of(x))

@@ -96,13 +96,13 @@ def doubles(_: Any, pointer: Any) -> Any:
 
 @intrinsic
 def regrouped(_: Any, pointer: Any, width: Any) -> Any:
-    """The doubles behind a pointer to plain packs, as packs of another, constant width."""
+    """The doubles behind a pointer to doubles or plain packs, as packs of a constant width."""
     if not isinstance(width, types.IntegerLiteral):
         return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
         address, length = cgutils.unpack_tuple(builder, values[0], 2)
-        length = builder.mul(length, length.type(pointer.item.width))
+        length = builder.mul(length, length.type(getattr(pointer.item, "width", 1)))
         length = builder.sdiv(length, length.type(width.literal_value))
         return cgutils.make_anonymous_struct(builder, [address, length])
 

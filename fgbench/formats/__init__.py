@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from fgbench.errors import InputError, within
-from fgbench.formats import libdai, uai
+from fgbench.formats import bridges, libdai, uai
 from fgbench.formats.text import ending, write_lines
 from fgbench.formats.uai import read_evidence, read_mar, read_pr, write_mar, write_pr
 from fgbench.model import Model
@@ -23,13 +23,13 @@ __all__ = [
     "write_pr",
 ]
 
-FORMATS = {".uai": uai, ".fg": libdai}
+FORMATS = {".uai": uai, ".fg": libdai, ".bif": bridges}
 log = logging.getLogger("fgbench")
 
 
 def _format(path: Path) -> ModuleType:
     if ending(path) not in FORMATS:
-        raise InputError(f"a model's name must end in {' or '.join(FORMATS)}, and then perhaps .gz")
+        raise InputError(f"a model's name must end in {', '.join(FORMATS)}, and then perhaps .gz")
     return FORMATS[ending(path)]
 
 
@@ -46,7 +46,7 @@ def beside(model: Path, suffix: str) -> Path | None:
 
 
 def read(path: str | Path, evidence: str | Path | Mapping[int, int] | bool = True) -> Model:
-    """Read a UAI or libDAI model.
+    """Read a UAI, libDAI or BIF model.
 
     `evidence` is a file, a mapping of variables to states, False for none, or True for the file
     MODEL.evid if it exists. A file names the variables as the model's file does.
@@ -67,7 +67,7 @@ def read(path: str | Path, evidence: str | Path | Mapping[int, int] | bool = Tru
 
     observed = read_evidence(evidence)
     with within(evidence):
-        if model.labels:
+        if ending(path) == ".fg" and model.labels:
             places = {label: place for place, label in enumerate(model.labels)}
             for label in observed.keys() - places.keys():
                 raise InputError(f"the evidence names variable {label}, which {path} does not have")
@@ -80,6 +80,8 @@ def write(model: Model, path: str | Path) -> None:
     path = Path(path)
     with within(path):
         file_format = _format(path)
+        if file_format is bridges:
+            raise InputError("BIF can be read but not written; use .uai or .fg")
         evidence_file = beside(path, ".evid")
         if evidence_file and not model.evidence and read_evidence(evidence_file):
             raise InputError(
@@ -88,6 +90,6 @@ def write(model: Model, path: str | Path) -> None:
             )
     write_lines(path, file_format.model_lines(model))
     if model.evidence:
-        labels = model.labels if file_format is libdai else None
+        labels = libdai.numeric_labels(model) if file_format is libdai else None
         observed = {labels[i] if labels else i: state for i, state in model.evidence.items()}
         uai.write_evidence(evidence_file or f"{path}.evid", observed)

@@ -1,8 +1,9 @@
 """libDAI's .fg models: sparse tables whose first variable runs fastest, over labelled variables."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,15 @@ def read_model(path: Path) -> Model:
     return model
 
 
+def numeric_labels(model: Model) -> Sequence[int]:
+    """The model's own, if reading them back gives the variables in the same order."""
+    labels: Any = model.labels or ()
+    usable = (
+        labels and all(type(x) is int and x >= 0 for x in labels) and sorted(labels) == list(labels)
+    )
+    return labels if usable else range(model.structure.n_variables)
+
+
 def model_lines(model: Model) -> Iterator[str]:
     structure = model.structure
     factors = np.repeat(np.arange(structure.n_factors), structure.table_sizes)
@@ -80,7 +90,7 @@ def model_lines(model: Model) -> Iterator[str]:
     weights = weights_as_text(model)
     entries = iter(_transposed(structure, factors, indices).tolist())
     zero = (model.log_values == -np.inf).tolist()
-    labels = model.labels or range(structure.n_variables)
+    labels = numeric_labels(model)
 
     def block(scope: tuple[int, ...], listed: list[str]) -> Iterator[str]:
         yield from ("", str(len(scope)), joined(labels[i] for i in scope))

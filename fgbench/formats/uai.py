@@ -18,12 +18,15 @@ def read_model(path: Path) -> Model:
     n_variables = numbers.count("the number of variables")
     cardinalities = numbers.counts(n_variables, "the cardinalities", least=1)
 
-    first_slots, arities = [], []
-    for _ in range(numbers.count("the number of factors")):
-        arities.append(numbers.count("the size of a scope"))
-        first_slots.append(numbers.position)
-        numbers.take(arities[-1], "the scopes")
-    slots = ragged_range(np.array(first_slots, int), np.array(arities, int))
+    n_factors, headers = numbers.count("the number of factors"), []
+    place, value_at, end = numbers.position, numbers.values.item, len(numbers.values)
+    while len(headers) < n_factors and place < end:
+        headers.append(place)
+        arity = value_at(place)
+        place += 1 + (int(arity) if 0 <= arity < end else 0)
+    arities = numbers.counts_at(np.array(headers, int), "the sizes of the scopes")
+    numbers.take(n_factors + int(arities.sum(dtype=float)), "the scopes")
+    slots = ragged_range(np.array(headers, int) + 1, arities)
     variables = numbers.counts_at(slots, "the variables of a scope")
     for bad in np.flatnonzero(variables >= n_variables)[:1]:
         numbers.fail(
@@ -34,19 +37,19 @@ def read_model(path: Path) -> Model:
     structure = Structure(cardinalities, arities, variables)
 
     sizes = structure.table_sizes
-    headers = numbers.position + structure.table_start[:-1] + np.arange(len(sizes))
-    present = headers[headers < len(numbers.values)]
+    firsts = numbers.position + structure.table_start[:-1] + np.arange(len(sizes))
+    present = firsts[firsts < len(numbers.values)]
     for bad in np.flatnonzero(numbers.values[present] != sizes[: len(present)])[:1]:
         numbers.fail(
-            headers[bad],
-            f"the table of factor {bad} starts with the size {numbers.values[headers[bad]]:g}, "
+            firsts[bad],
+            f"the table of factor {bad} starts with the size {numbers.values[firsts[bad]]:g}, "
             f"but its scope needs {sizes[bad]} entries",
         )
     numbers.take(
         structure.n_entries + len(sizes), f"the table of factor {max(len(present) - 1, 0)}"
     )
     numbers.finish("the last table")
-    return numbers.model(structure, ragged_range(headers + 1, sizes), slice(None))
+    return numbers.model(structure, ragged_range(firsts + 1, sizes), slice(None))
 
 
 def model_lines(model: Model) -> Iterator[str]:

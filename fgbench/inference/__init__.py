@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from fgbench.errors import InputError, NotApplicable, TooLarge, ZeroPartition, within
-from fgbench.inference.base import ZERO_PARTITION, Job
+from fgbench.inference.base import ZERO_PARTITION, Job, spread_over
 from fgbench.inference.registry import find_algorithm
 from fgbench.inference.solving import solve
 from fgbench.model import BatchResult, Model, ModelBatch, Result, Status
@@ -30,6 +30,7 @@ def infer(
     *,
     seed: int = 0,
     factor_marginals: bool = False,
+    client: Any = None,
     **options: Any,
 ) -> Result | BatchResult:
     """Run an algorithm, with its options as keywords.
@@ -37,6 +38,7 @@ def infer(
     One model gives a `Result`, or an `InputError` that says why there is none. A batch gives a
     `BatchResult` with a status for each model; row k draws its random numbers from `seed + k`.
     What `reduce` returned is solved in its reduced form, and answered in the original variables.
+    With a Dask `client`, the slices of a model too large for `memory_gb` go to its workers.
     """
     if not (isinstance(model, Model | ModelBatch) or hasattr(model, "reduced")):
         raise InputError(f"infer needs a Model or a ModelBatch, not {type(model).__name__}")
@@ -49,7 +51,11 @@ def infer(
         batch = ModelBatch(batch.structure, batch.log_values[None], batch.evidence)
     if isinstance(batch, ModelBatch):
         seeds = np.arange(seed, seed + len(batch), dtype=np.uint64)
-        result = solve(Job(batch, seeds, factor_marginals), found, checked)
+        result = solve(
+            Job(batch, seeds, factor_marginals, spread=spread_over(client) if client else map),
+            found,
+            checked,
+        )
     else:
         from fgbench.inference.reduced import solve_reduced
 

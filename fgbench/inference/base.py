@@ -1,6 +1,7 @@
 """The one interface of all algorithms, built in or not."""
 
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -25,6 +26,8 @@ class Job:
     factors: bool = False
     #: If variables were taken out: the number here of each of the user's, or −1.
     places: Ints | None = None
+    #: Like `map`, for pieces of work that may go to other machines.
+    spread: Callable[..., Iterable[Any]] = map
 
     @property
     def structure(self) -> Structure:
@@ -37,7 +40,7 @@ class Job:
         if isinstance(rows, slice) and rows == slice(None):
             return self
         batch = replace(self.batch, log_values=self.batch.log_values[rows])
-        return type(self)(batch, self.seeds[rows], self.factors, self.places)
+        return type(self)(batch, self.seeds[rows], self.factors, self.places, self.spread)
 
     def blank(self) -> BatchResult:
         return BatchResult(self.structure, len(self), self.factors)
@@ -75,3 +78,19 @@ class Algorithm(NamedTuple):
     solve: Callable[[Job, Any], BatchResult]
     #: Whether it gains from a batch. If not, a sweep gives it one model at a time.
     batched: bool = True
+
+
+def spread_over(client: Any) -> Callable[..., Iterable[Any]]:
+    """A `map` whose calls are tasks of a Dask client."""
+
+    def spread(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
+        sent = client.submit(bytes, pickle.dumps(function), pure=False)
+        futures = [client.submit(_call, sent, item, pure=False) for item in items]
+        while futures:
+            yield futures.pop(0).result()
+
+    return spread
+
+
+def _call(function: bytes, item: Any) -> Any:
+    return pickle.loads(function)(item)

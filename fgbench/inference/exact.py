@@ -1,13 +1,14 @@
 """The cheapest exact method that applies to each model."""
 
 from contextlib import suppress
+from typing import Any
 
 from fgbench.errors import NotApplicable, TooLarge
 from fgbench.inference import enumeration
 from fgbench.inference.base import Algorithm, Job
 from fgbench.inference.enumeration import Enumeration
 from fgbench.inference.ising import as_lattice, couplings_of, onsager
-from fgbench.inference.junction_tree import JunctionTree, Tree
+from fgbench.inference.junction_tree import JunctionTree, Tree, on_tree, simplified
 from fgbench.model import BatchResult, Status
 
 #: Up to 2^this many states, summing them all is quicker than planning a tree.
@@ -16,61 +17,49 @@ _FEW_STATES = 6
 _WIDE = 20_000
 
 
-def _by(method: str, result: BatchResult) -> BatchResult:
-    result.method[:] = method
-    return result
+def _fill(job: Job, result: BatchResult, name: str, solve: Any, options: Any) -> None:
+    """Try one method on the models that have no answer yet."""
+    left = ~result.answered
+    job.fill(result, left, lambda part: solve(part, options))
+    result.method[left] = name
 
 
 def _determinants(job: Job, result: BatchResult) -> None:
-    if job.structure.is_binary_pairwise and not job.factors:
-        pure = couplings_of(job.batch).pure & ~result.answered
-        if pure.any():
-            from fgbench.inference.ising import kac_ward  # which imports SciPy
+    structure = job.structure
+    if structure.is_binary_pairwise and not job.factors and couplings_of(job.batch).pure.any():
+        from fgbench.inference.ising import kac_ward  # which imports SciPy
 
-            with suppress(NotApplicable, TooLarge):
-                job.fill(
-                    result,
-                    pure,
-                    lambda part: _by("kac-ward", kac_ward.solve(part, kac_ward.KacWard())),
-                )
+        with suppress(NotApplicable, TooLarge):
+            _fill(job, result, "kac-ward", kac_ward.solve, kac_ward.KacWard())
 
 
-def solve(job: Job, options: JunctionTree) -> BatchResult:
-    structure, result = job.structure, job.blank()
+def _cheapest(job: Job, options: JunctionTree) -> BatchResult:
+    structure, result, tree = job.structure, job.blank(), None
     if not job.factors and as_lattice(structure, periodic=True):
-        result = _by("onsager", onsager.solve(job, options))
-    if result.answered.all():
-        return result
-    if enumeration.log2_states(structure) <= _FEW_STATES:
-        job.fill(
-            result,
-            ~result.answered,
-            lambda part: _by("enumeration", enumeration.solve(part, Enumeration())),
-        )
+        _fill(job, result, "onsager", onsager.solve, options)
+    if result.answered.all() or enumeration.log2_states(structure) <= _FEW_STATES:
+        _fill(job, result, "enumeration", enumeration.solve, Enumeration())
         return result
 
     try:
-        tree = Tree(structure)
-        if tree.order.cost > _WIDE * structure.n_variables:
-            _determinants(job, result)
-        job.fill(
-            result, ~result.answered, lambda part: _by("junction-tree", tree.solve(part, options))
-        )
+        try:
+            tree = Tree(structure, options.memory_gb)
+        finally:
+            if tree is None or tree.order.cost > _WIDE * structure.n_variables:
+                _determinants(job, result)
+        _fill(job, result, "junction-tree", lambda part, _: on_tree(part, tree, options), options)
     except TooLarge as error:
         left = ~result.answered
-        if (result.method[left] != "kac-ward").all():
-            _determinants(job, result)
-        left = ~result.answered
-        try:  # a dense model may be too wide for the memory and still small enough to count
-            job.fill(
-                result,
-                left,
-                lambda part: _by("enumeration", enumeration.solve(part, Enumeration())),
-            )
-        except NotApplicable:
-            lost = left & (result.method == "kac-ward")
-            reasons = [f"{error}; and {reason}" for reason in result.reason[lost]]
-            result.give_up(left, Status.out_of_memory, str(error)).reason[lost] = reasons
+        imprecise = [f"; and {reason}" * ("precision" in reason) for reason in result.reason[left]]
+        result.give_up(left, Status.out_of_memory, "").reason[left] = [
+            f"{error}{x}" for x in imprecise
+        ]
+    return result
+
+
+def solve(job: Job, options: JunctionTree) -> BatchResult:
+    result = simplified(job, lambda part: _cheapest(part, options))
+    result.method[result.method == ""] = "enumeration"  # zeros left one state at most
     return result
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fgbench.compiled import Pointer, helper, kernel, raw, row
-from fgbench.inference.graph import Graph
+from fgbench.inference.graph import Graph, graph_of
 from fgbench.inference.streams import uniform
 from fgbench.inference.tables import sum_unaries
 from fgbench.model import Floats, Ints, ModelBatch, Structure
@@ -43,6 +43,31 @@ def hard_factors(structure: Structure, logs: Floats) -> np.ndarray:
     return np.minimum.reduceat(logs, structure.table_start[:-1]) == -np.inf
 
 
+def _search(
+    structure: Structure, graph: Graph, logs: Floats, effort: float
+) -> tuple[int, Ints, Ints]:
+    """How it ended, the state, and which states are allowed. With no effort, nothing is decided."""
+    s, n, f = structure.n_states, structure.n_variables, structure.n_factors
+    lengths = (s, s, n, n, 2 * s, 4 * n, f, f, f, structure.arities.max(), 3)
+    search, state = (
+        _Search(*(np.zeros(length, np.int64) for length in lengths)),
+        np.empty(n, np.int64),
+    )
+    search.hard[:] = hard_factors(structure, logs)
+    return (
+        _backtrack(graph, logs, np.empty(s), np.empty(s), search, effort, state),
+        state,
+        search.allowed,
+    )
+
+
+def allowed_states(batch: ModelBatch) -> np.ndarray:
+    """By model and state: whether arc consistency leaves it. None is left if it shows Z = 0."""
+    graph = graph_of(batch.structure)
+    ends = (_search(batch.structure, graph, logs, 0.0) for logs in batch.log_values)
+    return np.array([(allowed > 0) & (outcome != IMPOSSIBLE) for outcome, _, allowed in ends])
+
+
 def likely_states(
     batch: ModelBatch, graph: Graph, thorough: bool = False
 ) -> tuple[np.ndarray, Ints]:
@@ -52,7 +77,7 @@ def likely_states(
     after some seconds, and any other after about the time of a few sweeps.
     """
     structure = batch.structure
-    s, n, f = structure.n_states, structure.n_variables, structure.n_factors
+    s, n = structure.n_states, structure.n_variables
     chosen, outcomes = np.zeros((len(batch), s), bool), np.zeros(len(batch), np.int64)
     state, scores = np.empty(n, np.int64), np.empty(s)
     if _greedy(graph, batch.log_values, scores, state, chosen, outcomes):
@@ -60,11 +85,7 @@ def likely_states(
 
     effort = 2e8 + 100 * structure.n_entries if thorough else 1e5 + 20 * structure.n_entries
     for model in np.flatnonzero(outcomes != FOUND):
-        lengths = (s, s, n, n, 2 * s, 4 * n, f, f, f, structure.arities.max(), 3)
-        search = _Search(*(np.zeros(length, np.int64) for length in lengths))
-        logs = batch.log_values[model]
-        search.hard[:] = hard_factors(structure, logs)
-        outcomes[model] = _backtrack(graph, logs, np.empty(s), scores, search, effort, state)
+        outcomes[model], state, _ = _search(structure, graph, batch.log_values[model], effort)
         chosen[model] = False
         chosen[model, structure.state_start[:-1] + np.maximum(state, 0)] = True
     return chosen, outcomes
@@ -240,6 +261,8 @@ def _backtrack(
                 _rule_out(g, s, state, decision[1], decision[2])
             continue
 
+        if effort == 0:
+            return GAVE_UP
         variable, place = _next_variable(s, g.breadth_first, place, restarts > 0)
         if variable < 0:
             return FOUND

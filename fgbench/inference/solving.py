@@ -14,7 +14,7 @@ from fgbench.model.conditioning import Conditioned
 def solve(job: Job, algorithm: Algorithm, options: Any) -> BatchResult:
     """Run an algorithm on a job whose batch may still have evidence. Every row gets a status."""
     conditioned = Conditioned(job.batch)
-    free = Job(conditioned.batch, job.seeds, job.factors, conditioned.places)
+    free = Job(conditioned.batch, job.seeds, job.factors, conditioned.places, job.spread)
 
     def run(possible: int, rows: Any) -> BatchResult:
         part = free.take(rows)

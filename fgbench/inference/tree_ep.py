@@ -44,7 +44,7 @@ _MOST_SITE_ENTRIES = 2**27
 
 
 class _Tree(NamedTuple):
-    #: By variable: its parent or −1; and where their table starts, the lower one slow.
+    #: By variable: its parent or −1; and where their table starts. The lower one's axis is slow.
     parents: Ints
     edges: Ints
     #: Room for a list of variables; and by variable, whether it is in the list, and its fixed state.

@@ -1,7 +1,7 @@
 """A model, and a batch of models that share one structure."""
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -34,8 +34,8 @@ class Model:
     #: The logarithms of all tables, joined. A true zero is −inf.
     log_values: Floats
     evidence: dict[int, int]
-    #: What the model's file calls each variable, where that is not 0..n−1.
-    labels: tuple[int, ...] | None = None
+    #: What the model's source calls each variable, where that is not 0..n−1.
+    labels: tuple[Hashable, ...] | None = None
 
     def __init__(
         self,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import zarr
 
+from fgbench.analysis.errors import mean_ranks
 from fgbench.model import Floats, Ints, Status
 from fgbench.store.blocks import blocks, read_block
 from fgbench.store.schema import FAILURES
@@ -21,6 +22,8 @@ class Summary:
     counts: Ints
     #: By name in MEANS, then reduction and algorithm: the mean size over the cells with an answer.
     means: dict[str, Floats]
+    #: By reduction and algorithm: the mean rank of the marginal error, with no answer as last.
+    ranks: Floats
     #: The labels, the status and the reason of the first cell that failed.
     first_failure: tuple[dict[str, Any], Status, str] | None
 
@@ -34,7 +37,7 @@ def summarise(
     shape = (len(places["reduction"]), len(places["algorithm"]))
     counts = np.zeros((*shape, len(Status)), np.int64)
     sums, sizes = np.zeros((2, len(MEANS), *shape))
-    first_failure = None
+    first_failure, ranks, ranked = None, np.zeros(shape), np.zeros(shape)
     for block in blocks(arrays["status"], places):
         status = read_block(arrays["status"], block)
         flat = status.reshape(-1, *shape)
@@ -45,6 +48,10 @@ def summarise(
             known = answered & ~np.isnan(values)
             sums[k] += np.where(known, values, 0).sum(axis=0)
             sizes[k] += known.sum(axis=0)
+            if name == "marginal_error" and shape[1] > 2:
+                counted = known.any(axis=2, keepdims=True) & (flat != 0).all(axis=2, keepdims=True)
+                ranks += (mean_ranks(np.where(known, values, np.inf)) * counted).sum(axis=0)
+                ranked += counted.sum(axis=0)
         for within in np.argwhere(np.isin(status, FAILURES))[: first_failure is None]:
             place = tuple(int(indices[k]) for indices, k in zip(block, within, strict=True))
             labels = {dim: axes[dim][k] for dim, k in zip(axes, place, strict=True)}
@@ -52,5 +59,6 @@ def summarise(
 
     with np.errstate(invalid="ignore"):
         means = dict(zip(MEANS, sums / sizes, strict=True))
+        ranks /= ranked
     reductions, algorithms = ([axes[d][k] for k in places[d]] for d in ("reduction", "algorithm"))
-    return Summary(reductions, algorithms, counts, means, first_failure)
+    return Summary(reductions, algorithms, counts, means, ranks, first_failure)

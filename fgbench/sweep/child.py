@@ -2,11 +2,13 @@
 
 import faulthandler
 import os
+import pickle
 import signal
 import socket
 import sys
 import traceback
 from contextlib import suppress
+from typing import Any
 
 
 def _die_with_the_worker(lifeline: int, others: list[int]) -> None:
@@ -43,9 +45,16 @@ def main() -> None:
     import fgbench.compiled  # noqa: F401 (it stops the clock while Numba compiles)
     from fgbench import clock
     from fgbench.errors import InputError, status_of
+    from fgbench.sweep import steps
     from fgbench.sweep.channel import Channel, opened
 
     connection = Channel(socket.socket(fileno=channel))
+
+    def spread(function: Any, items: Any) -> Any:
+        connection.send(("spread", (pickle.dumps(function), list(items))))
+        return opened(*connection.receive())
+
+    steps.spread = spread
     clock.observers.append(lambda stopped: connection.send(("paused", stopped)))
     with suppress(EOFError, ConnectionError):
         while True:

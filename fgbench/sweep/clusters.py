@@ -62,8 +62,8 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 
 
 @contextmanager
-def local(workers: int | None, most_useful: int) -> Iterator[Workers]:
-    count = min(workers or CPU_COUNT, most_useful)
+def local(workers: int | None) -> Iterator[Workers]:
+    count = workers or CPU_COUNT
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(CONFIG))
         stack.enter_context(_without_main())

@@ -7,12 +7,15 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import islice, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fgbench import workflow as workflows
 from fgbench.compiled import LANES
 from fgbench.errors import InputError, within
+from fgbench.families.base import WEIGHT_PARAMETERS
+from fgbench.model import ModelBatch
 from fgbench.store.labels import Labels, array_of
 from fgbench.store.location import is_vacant, open_group
 from fgbench.store.summary import Summary, summarise
@@ -54,7 +57,7 @@ class Where:
 
             read_profile(Path(self.cluster))
 
-    def connect(self, models: int) -> AbstractContextManager["Workers"]:
+    def connect(self) -> AbstractContextManager["Workers"]:
         from fgbench.sweep import clusters
 
         if self.client is not None:
@@ -65,7 +68,7 @@ class Where:
             return queued(Path(self.cluster))
         if self.scheduler is not None:
             return clusters.running(str(self.scheduler))
-        return clusters.local(self.workers, models)
+        return clusters.local(self.workers)
 
 
 def default_store(workflow: Workflow) -> str:
@@ -149,7 +152,7 @@ def _compute(
     with (
         _catching_signals() as caught,
         progress_bar(shown) as advance,
-        where.connect(models) as workers,
+        where.connect() as workers,
     ):
         feeder, started = Feeder(workflow, writer, dispatcher, workers), time.monotonic()
         with closing(feeder.feed()) as steps:
@@ -184,3 +187,20 @@ def _catching_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def truth_costs(workflow: Workflow, most: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """For the first kinds of model: their labels, and what a junction tree would cost on one."""
+    from fgbench.inference.junction_tree import JunctionTree, cost
+
+    axes = workflow.models.axes
+    choices = [labels[-1:] if dim in WEIGHT_PARAMETERS else labels for dim, labels in axes.items()]
+    for values in islice(product(*choices), most):
+        labels = dict(zip(axes, values, strict=True))
+        shown = [str(labels[dim]) for dim, each in zip(axes, choices, strict=True) if len(each) > 1]
+        try:
+            batch = ModelBatch.stack([workflow.models.builder(labels).build(0)])
+            facts = cost(batch, JunctionTree(**workflow.truth.options))
+        except Exception as error:
+            facts = {"out_of_reach": f"building the model: {error}"}
+        yield ", ".join(shown) or labels.get("file", labels["family"]), facts

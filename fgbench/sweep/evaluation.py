@@ -166,13 +166,13 @@ class Evaluation:
                 yield Piece(rows, (r, a), self._cell_values(group, nothing, np.nan))
 
     def _solve(
-        self, group: _Group, salt: np.uint64, entry: tuple[Any, Any], together: bool, **limits: Any
+        self, group: _Group, salt: np.uint64, entry: tuple[Any, ...], together: bool, **limits: Any
     ) -> Iterator[tuple[Ints, BatchResult]]:
         def run(rows: Ints) -> tuple[int, Any]:
             part = group.take(rows)
             seeds = self.streams[part.rows] ^ salt
             subject = (part.reduced, seeds) if part.reduced else Job(part.batch, seeds)
-            return len(rows), self.sandbox.call(steps.run, subject, *entry, **limits)
+            return len(rows), self.sandbox.call(entry[0], subject, *entry[1:], **limits)
 
         for rows, result in _attempts(len(group.rows), together, run):
             if isinstance(result, Stopped):
@@ -182,16 +182,17 @@ class Evaluation:
                 yield rows, result
 
     def _exact(self, group: _Group) -> tuple[BatchResult, bool]:
-        """Within the truth's budget; and whether one call answered for all."""
-        budget, started = self.orders.truth, clock.now()
+        """Within the truth's budget; and whether one call on one core answered for all."""
+        budget, started, spreads = self.orders.truth, clock.now(), self.sandbox.spreads
         whole, calls = BatchResult(group.batch.structure, len(group.rows)), 0
-        entry = ("exact", {"memory_gb": budget.memory_gb})
+        entry = (steps.truth, "exact", budget.options)
         for rows, result in self._solve(group, np.uint64(0), entry, True, seconds=budget.timeout):
             whole.put(rows, result)
             calls += 1
         # Whatever is handed back needs its truth again, so a costly truth buys more patience.
         self.deadline += 10 * (clock.now() - started)
-        return whole, calls == 1 and bool(whole.answered.all())
+        alone = self.sandbox.spreads == spreads
+        return whole, alone and calls == 1 and bool(whole.answered.all())
 
     def _sizes(self, prefix: str, batch: ModelBatch) -> Values:
         width = np.nan
@@ -263,7 +264,7 @@ class Evaluation:
         limits = {"seconds": settings.timeout, "gigabytes": settings.memory_gb}
         as_truth = {
             "method": "exact",
-            "options": {"memory_gb": self.orders.truth.memory_gb},
+            "options": self.orders.truth.options,
             "batch": True,
         }
         for a, entry in enumerate(self.orders.algorithms):
@@ -279,7 +280,7 @@ class Evaluation:
             ):
                 yield Piece(part.rows, (r, a), self._cell_values(part, exact, len(exact)))
                 continue
-            method = (entry.method, entry.options)
+            method = (steps.run, entry.method, entry.options)
             results = BatchResult(part.batch.structure, len(wanted))
             sizes = np.full(len(wanted), np.nan)
             for rows, result in self._solve(

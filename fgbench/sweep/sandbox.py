@@ -36,6 +36,7 @@ class Stopped(Exception):
     """A call that gave no result."""
 
     def __init__(self, status: Status, reason: str, from_outside: bool = False):
+        super().__init__(status, reason, from_outside)
         self.status, self.reason, self.from_outside = status, reason, from_outside
 
 
@@ -44,7 +45,9 @@ class Closed(Exception):
 
 
 class Sandbox:
-    def __init__(self) -> None:
+    def __init__(self, spread: Callable[[bytes, list[Any], float], list[Any]] | None = None):
+        """`spread(function, items, seconds)` serves the child's requests for other workers."""
+        self._spread, self.spreads = spread, 0
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
 
@@ -129,6 +132,9 @@ class Sandbox:
                         return content
                     if kind == "raised":
                         raise Stopped(Status[content[0]], content[1])
+                    if kind == "spread":
+                        self._connection.send(self._serve(*content, deadline - time.monotonic()))
+                        continue
                     held = self._resident(False) if gigabytes else 0
                     if content:
                         clock.pause()
@@ -155,6 +161,15 @@ class Sandbox:
         finally:
             if not running:
                 clock.resume()
+
+    def _serve(self, function: bytes, items: list[Any], seconds: float) -> list[Any]:
+        assert self._spread is not None
+        self.spreads += 1
+        try:
+            return self._spread(function, items, seconds)
+        except BaseException:
+            self._kill()  # it would wait for ever
+            raise
 
     def _post_mortem(self, process: subprocess.Popen[bytes]) -> Exception:
         with suppress(subprocess.TimeoutExpired):

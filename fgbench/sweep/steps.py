@@ -1,5 +1,7 @@
 """The steps of a task that run in the sandbox. Each is a plain function of its arguments."""
 
+import pickle
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -89,6 +91,21 @@ def run(
     if method == "bp" and result.kind.any():
         result.condition[:] = Certifier(subject.batch).conditions(result)
     return result
+
+
+#: The child sets this to a `map` that asks its worker to run the calls on the whole cluster.
+spread: Callable[..., Any] = map
+
+
+def truth(subject: Job | tuple[Reduced, Any], method: str, given: dict[str, Any]) -> BatchResult:
+    """Unlike a cell, whose time is measured, the truth may use every core."""
+    return run(
+        replace(subject, spread=spread) if isinstance(subject, Job) else subject, method, given
+    )
+
+
+def apply(function: bytes, item: Any) -> Any:
+    return pickle.loads(function)(item)
 
 
 def published(file: ModelFile, structure: Structure) -> BatchResult:

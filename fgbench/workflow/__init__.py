@@ -35,6 +35,12 @@ class Settings(options.Options, frozen=True, kw_only=True):
 class Truth(options.Options, frozen=True, kw_only=True):
     timeout: Annotated[Seconds, Meta(description="the most seconds for a model's truth")] = None
     memory_gb: Annotated[Gigabytes, Meta(description="the most GB for its tables")] = 4.0
+    max_products: Annotated[float, Meta(ge=1, le=1e20, description="the most work")] = 5e10
+
+    @property
+    def options(self) -> dict[str, float]:
+        """Those of `exact`."""
+        return {"memory_gb": self.memory_gb, "max_products": self.max_products}
 
 
 _TABLES = ("model", "algorithms", "reductions", "truth")

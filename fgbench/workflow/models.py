@@ -145,7 +145,7 @@ def _match(patterns: list[str], folder: Path) -> dict[str, ModelFile]:
             found = [folder / p for p in glob.glob(str(expanded), root_dir=folder, recursive=True)]  # noqa: PTH207
         found = [path for path in found if path.is_file() and ending(path) in formats.FORMATS]
         if not found:
-            raise InputError(f"path = {pattern!r} matches no .uai or .fg file from {folder}")
+            raise InputError(f"path = {pattern!r} matches no .uai, .fg or .bif file from {folder}")
         for path in found:
             label = path.relative_to(root).as_posix()
             if not paths.setdefault(label, path).samefile(path):

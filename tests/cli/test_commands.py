@@ -53,7 +53,7 @@ def test_what_a_plugin_prints_stays_out_of_the_json(cli, tmp_path):
         ("infer m.uai -a bp --pr no/out.PR", "cannot write no/out.PR"),
         ("generate grid size=0 -o out.uai", "size = 0"),
         ("generate grid size=3 family=tree -o out.uai", "unknown key 'family'"),
-        ("generate grid size=3 -o out.txt", "must end in .uai or .fg"),
+        ("generate grid size=3 -o out.txt", "must end in .uai, .fg"),
         ("run bethe-gird", "Did you mean 'bethe-grid'"),
         ("run bethe-grid --workers 0", "workers must be"),
         ("run bethe-grid --workers 1 --scheduler x:1", "only one of"),

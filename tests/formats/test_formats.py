@@ -95,7 +95,7 @@ def test_weights_beyond_floats_are_read_not_rounded(tmp_path):
         ("m.fg", FG.replace("5 6", "6 6"), "line 15: factor 1 has no entry 6"),
         ("m.fg", FG.replace("2 5", "1 5"), "line 18: factor 1 lists entry 1 twice"),
         ("m.fg", FG[:-4], "ends before the end of factor 1"),
-        ("m.txt", UAI, "must end in .uai or .fg"),
+        ("m.txt", UAI, "must end in .uai, .fg"),
     ],
 )
 def test_bad_files_name_the_place_and_the_cause(tmp_path, name, content, message):

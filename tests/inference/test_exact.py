@@ -60,20 +60,20 @@ def test_a_wide_model_is_refused_before_any_table_is_made(size):
 def test_the_predicted_memory_is_what_is_taken():
     model = generate("grid", size=14, field=0.1, coupling=0.3)
     predicted = fgbench.info(model)["exact_gb"]
-    infer(model, memory_gb=predicted * 1.01)
+    infer(model)
     tracemalloc.start()
     infer(model)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert predicted * 1e9 < peak < predicted * 1e9 + 2e6
-    with pytest.raises(TooLarge, match="memory_gb is"):
-        infer(model, memory_gb=predicted * 0.99)
+    with pytest.raises(TooLarge, match="passes max_products"):
+        infer(model, max_products=1e5)
 
 
 def test_exact_chooses():
     assert infer(generate("torus", size=30)).method == "onsager"
     assert infer(generate("torus", size=4, field=0.1)).method == "junction-tree"
-    assert infer(generate("complete", size=14), memory_gb=1e-5).method == "enumeration"
+    assert infer(generate("complete", size=5)).method == "enumeration"
     batch = fgbench.ModelBatch.stack(generate("torus", size=4, field=h) for h in (0, 1, 0))
     assert infer(batch).method.tolist() == ["onsager", "junction-tree", "onsager"]
 

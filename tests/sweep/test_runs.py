@@ -104,7 +104,7 @@ def test_a_users_family(sweep):
 def test_files_with_evidence_published_answers_and_damage(sweep, tmp_path):
     small = fgbench.generate("grid", size=3, field=0.5).given({4: 1})
     fgbench.write(small, tmp_path / "small.uai")
-    fgbench.write(fgbench.generate("grid", size=40, coupling=0.1), tmp_path / "wide.fg")
+    fgbench.write(fgbench.generate("grid", size=40, coupling=0.1, field=0.01), tmp_path / "wide.fg")
     (tmp_path / "wide.fg.PR").write_text("PR\n488\n")
     (tmp_path / "cut.uai").write_text("MARKOV 2 2")
     data = sweep(algorithms=["bp"], model={"family": "files", "path": f"{tmp_path}/*"}).squeeze()
@@ -142,7 +142,7 @@ def test_bethe_torus(sweep, request):
 
 def test_bp_on_all_of_the_competitions_files(sweep, data):
     files = {"family": "files", "path": f"{data}/uai2014/*.uai"}
-    found = sweep(algorithms=["bp"], truth={"memory_gb": 0.05}, model=files)
+    found = sweep(algorithms=["bp"], truth={"max_products": 1e7}, model=files)
     assert found.status.size == 24
     assert status_names(found) == {"ok", "not_converged"}
     assert np.isfinite(found[["log_z_error", "marginal_error"]].to_array()).all()

@@ -1,84 +1,20 @@
 """Exact inference by two passes over the tree of an elimination order."""
 
-import math
-from typing import Annotated
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import psutil
-from msgspec import Meta
 
-from fgbench.compiled import LANES, Layout
 from fgbench.errors import TooLarge
-from fgbench.inference.base import Algorithm, Job
+from fgbench.inference.base import ZERO_PARTITION, Algorithm, Job
 from fgbench.inference.graph import graph_of
-from fgbench.inference.junction_tree import passes
-from fgbench.inference.junction_tree.order import MAX_WIDTH, find_order
-from fgbench.inference.junction_tree.plan import make_plan
-from fgbench.inference.lanes import Lanes, Rows, completed
-from fgbench.model import BatchResult, Kind, Status, Structure
-from fgbench.options import Options
-
-#: Past this many bytes, several models at once gain nothing: they wait for the memory.
-_SHARED_ARENA = 2**28
-
-
-class JunctionTree(Options, frozen=True, kw_only=True):
-    memory_gb: Annotated[
-        float, Meta(gt=0, le=1e6, description="the most memory for tables, in GB")
-    ] = 4.0
-
-
-class Tree:
-    """The plan for one structure, and its cost."""
-
-    def __init__(self, structure: Structure):
-        self.graph = graph_of(structure)
-        self.order = find_order(self.graph)
-        if self.order.cost == np.inf:
-            raise TooLarge(
-                "the model is too wide for a junction tree: "
-                f"every order tried needs over 2^{MAX_WIDTH} table entries"
-            )
-        self.plan = make_plan(self.graph, self.order)
-        self.spare = self.plan.spare
-        #: For one model in plain floats; wide ones take twice as much.
-        self.bytes = 8 * (self.plan.entries + self.spare)
-
-    def check_memory(self, options: JunctionTree, wide: bool) -> None:
-        needed, limit = self.bytes * (1 + wide), options.memory_gb * 1e9
-        cause = f"memory_gb is {options.memory_gb:g}"
-        if _SHARED_ARENA < needed <= limit:
-            limit = psutil.virtual_memory().available
-            cause = f"the machine has {limit / 1e9:.3g} GB free"
-        if needed > limit:
-            raise TooLarge(
-                f"the junction tree has width {self.order.clique - 1} and needs "
-                f"{needed / 1e9:.3g} GB{' for weights of this range' * wide}, but {cause}"
-            )
-
-    def solve(self, job: Job, options: JunctionTree) -> BatchResult:
-        self.check_memory(options, wide=False)
-        return job.plain_then_wide(lambda part, _, wide: self._run(part, options, wide))
-
-    def _run(self, job: Job, options: JunctionTree, wide: bool) -> BatchResult:
-        try:
-            self.check_memory(options, wide)
-        except TooLarge as error:
-            return job.blank().give_up(slice(None), Status.out_of_memory, str(error))
-        structure, plan = job.structure, self.plan
-        room = min(_SHARED_ARENA, options.memory_gb * 1e9)
-        layout = Layout.of(len(job), wide, together=self.bytes * (1 + wide) * LANES < room)
-        sizes = (plan.entries, self.spare, len(plan.tensor_start) - 1)
-        block = min(self.spare, (2 * math.isqrt(self.spare) + 2) * structure.most_states)
-        work = passes.Work(
-            *layout.arrays(*sizes),
-            *layout.plain.arrays(structure.n_states),
-            *np.empty((4, block), np.int64),
-        )
-        result = job.blank()
-        rows = Rows.of(job, result)
-        passes.run(self.graph, plan, work, Lanes.of(rows, layout), rows, not wide)
-        return completed(result, kind=Kind.exact)
+from fgbench.inference.junction_tree.order import find_order
+from fgbench.inference.junction_tree.slices import plan_slices, run_slices
+from fgbench.inference.junction_tree.tree import SECONDS_A_PRODUCT, JunctionTree, Tree
+from fgbench.inference.search import allowed_states
+from fgbench.model import BatchResult, Kind, ModelBatch, Status, Structure
+from fgbench.model.conditioning import Conditioned
 
 
 def tree_width(structure: Structure) -> float:
@@ -89,8 +25,66 @@ def tree_width(structure: Structure) -> float:
     return order.clique - 1 if order.cost < np.inf else np.nan
 
 
+def simplified(job: Job, solve: Callable[[Job], BatchResult]) -> BatchResult:
+    """Solve without the states that zeros rule out, nor the variables that are left with one."""
+    if job.batch.log_values.min(initial=0) > -np.inf:
+        return solve(job)
+    patterns, kinds = np.unique(allowed_states(job.batch), axis=0, return_inverse=True)
+
+    def run(kind: int, rows: Any) -> BatchResult:
+        part = job.take(rows)
+        if not patterns[kind].any():
+            return part.blank().give_up(slice(None), Status.failed, ZERO_PARTITION)
+        conditioned = Conditioned(part.batch, patterns[kind])
+        smaller = replace(part, batch=conditioned.batch)
+        result = solve(smaller) if smaller.structure.n_variables else smaller.blank()
+        if not smaller.structure.n_variables:
+            result.status[:], result.log_z[:], result.kind[:] = Status.ok, 0, Kind.exact
+        return conditioned.restore(result, job.factors)
+
+    return job.by_kind(kinds, run)
+
+
+def on_tree(job: Job, tree: Tree, options: JunctionTree) -> BatchResult:
+    def attempt(part: Job, _: Any, wide: bool) -> BatchResult:
+        try:
+            return run_slices(part, plan_slices(job.structure, tree, options, wide), wide)
+        except TooLarge as error:
+            if not wide:
+                raise
+            return part.blank().give_up(
+                slice(None), Status.out_of_memory, f"in wide floats, {error}"
+            )
+
+    return job.plain_then_wide(attempt)
+
+
 def solve(job: Job, options: JunctionTree) -> BatchResult:
-    return Tree(job.structure).solve(job, options)
+    return simplified(
+        job, lambda part: on_tree(part, Tree(part.structure, options.memory_gb), options)
+    )
+
+
+def cost(batch: ModelBatch, options: JunctionTree) -> dict[str, Any]:
+    """Of the batch's first model, before any work: the width, GB, slices and rough seconds."""
+    free = Conditioned(replace(batch, log_values=batch.log_values[:1])).batch
+    if free.log_values.min(initial=0) == -np.inf and (allowed := allowed_states(free)[0]).any():
+        free = Conditioned(free, allowed).batch
+    if not free.structure.n_variables:
+        return {"width": 0, "exact_gb": 0.0, "exact_slices": 1, "exact_seconds": 0.0}
+    facts: dict[str, Any] = {}
+    try:
+        tree = Tree(free.structure, options.memory_gb)
+        facts["width"] = tree.order.clique - 1
+        slicing = plan_slices(free.structure, tree, options, wide=False)
+    except TooLarge as error:
+        return facts | {"out_of_reach": str(error)}
+    seconds = slicing.products * SECONDS_A_PRODUCT
+    return facts | {
+        "exact_gb": slicing.tree.bytes / 1e9,
+        "exact_slices": slicing.count,
+        "exact_seconds": seconds,
+    }
 
 
 ALGORITHM = Algorithm("Exact inference on a junction tree", JunctionTree, solve)

@@ -53,10 +53,13 @@ def any_order(graph: Graph) -> Ints:
     return order.variables if order.cost < np.inf else graph.breadth_first
 
 
-def find_order(graph: Graph, ceiling: float = 2.0**MAX_WIDTH, most_work: float = 2e8) -> Order:
+def find_order(
+    graph: Graph, ceiling: float = 2.0**MAX_WIDTH, most_work: float = 2e8, given: Ints | None = None
+) -> Order:
     """The best of weighted min-fill, a breadth-first sweep, and min-fill with growing noise.
 
     The search depends on the structure alone, so results do not depend on the batch or the clock.
+    If an order is `given`, it and plain min-fill are all that is tried.
     """
     n = len(graph.cardinalities)
     weights = np.rint(8 * np.log2(graph.cardinalities)).astype(np.int64)
@@ -64,12 +67,14 @@ def find_order(graph: Graph, ceiling: float = 2.0**MAX_WIDTH, most_work: float =
     joining = np.argsort(graph.link_start[:-1] - graph.link_start[1:], kind="stable")
     pool = np.empty(64 * n + 8 * len(graph.link_slots), np.int64)
     best, trial, work = Order(joining, np.inf, 0), 0, 0
-    while trial == 0 or work < min(best.cost / 4, most_work):
+    while trial < 1 + (given is not None) or (
+        given is None and work < min(best.cost / 4, most_work)
+    ):
         if trial >= 4 and best.cost > _HOPELESS:
             break
         keys, fixed = np.zeros(n), trial == 1
         if fixed:
-            keys[graph.breadth_first] = np.arange(n)
+            keys[graph.breadth_first if given is None else given] = np.arange(n)
         game = _Game(weights, *np.zeros((len(_Game._fields) - 1, n), np.int64))
         counters, order = np.zeros(5, np.int64), np.empty(n, np.int64)
         queue = (keys, np.empty(2 * n, np.int64))

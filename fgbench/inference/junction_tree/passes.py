@@ -10,8 +10,11 @@ the same, the models in the lanes get no answer, and the caller repeats them in 
 from typing import NamedTuple
 
 from fgbench.compiled import (
+    LANES,
     Pack,
     Pointer,
+    doubles,
+    first_lane,
     helper,
     kernel,
     lanes_in,
@@ -22,11 +25,14 @@ from fgbench.compiled import (
     plain,
     power_of_two,
     raw,
+    regrouped,
     where,
     wide,
 )
 from fgbench.inference.graph import Graph
+from fgbench.inference.junction_tree.memory import Places
 from fgbench.inference.junction_tree.plan import Plan
+from fgbench.inference.junction_tree.runs import differentiate_run, multiply_run
 from fgbench.inference.lanes import Lanes, Rows, load_group, store_group
 from fgbench.inference.tables import weigh
 from fgbench.model import Ints
@@ -60,28 +66,31 @@ def _offsets(p: Plan, first: int, end: int, left: Pointer, right: Pointer) -> in
 
 
 @helper
-def _lay_out(p: Plan, w: Work, tensor: int) -> tuple[int, int]:
-    """Cut a product into blocks of about the root of its size. Returns their number and size."""
-    size = p.tensor_start[tensor + 1] - p.tensor_start[tensor]
-    first, split, block = p.axis_start[tensor], p.axis_start[tensor + 1], 1
-    while split > first and block * block < 4 * size:
+def _blocks(p: Plan, w: Work, step: int, tensor: int, run: int) -> tuple[int, int]:
+    """Cut a product, in units of `run`, into blocks of about the root of its size.
+
+    Returns their number and size.
+    """
+    first, end = p.axis_start[tensor], p.axis_ends[step] - (run > 1)
+    split, block = end, 1
+    while split > first and block * block * run < 4 * p.sizes[tensor]:
         split -= 1
         block *= p.axis_states[split]
-    _offsets(p, split, p.axis_start[tensor + 1], w.left_places, w.right_places)
+    _offsets(p, split, end, w.left_places, w.right_places)
     return _offsets(p, first, split, w.left_blocks, w.right_blocks), block
 
 
 @helper
-def _multiply(p: Plan, w: Work, step: int, tensor: int, terms: int) -> Pack:
+def _multiply(p: Plan, at: Pointer, w: Work, step: int, tensor: int, terms: int) -> Pack:
     """Returns the product's largest entry."""
-    blocks, block = _lay_out(p, w, tensor)
+    blocks, block = _blocks(p, w, step, tensor, 1)
     left_step, right_step = p.left_steps[step], p.right_steps[step]
     scale = w.scales[p.lefts[step]] * w.scales[p.rights[step]]
     high = like(scale, 0.0)
     for b in range(blocks):
-        left = w.arena + (p.tensor_start[p.lefts[step]] + w.left_blocks[b])
-        right = w.arena + (p.tensor_start[p.rights[step]] + w.right_blocks[b])
-        out = w.arena + (p.tensor_start[tensor] + b * block)
+        left = w.arena + (at[p.lefts[step]] + w.left_blocks[b])
+        right = w.arena + (at[p.rights[step]] + w.right_blocks[b])
+        out = w.arena + (at[tensor] + b * block)
         for k in range(block):
             i, j = w.left_places[k], w.right_places[k]
             value = left[i] * right[j]
@@ -93,21 +102,78 @@ def _multiply(p: Plan, w: Work, step: int, tensor: int, terms: int) -> Pack:
 
 
 @helper
-def _differentiate(p: Plan, w: Work, step: int, tensor: int, terms: int, right_at: int) -> None:
-    blocks, block = _lay_out(p, w, tensor)
+def _differentiate(p: Plan, at: Pointer, w: Work, step: int, tensor: int, terms: int) -> None:
+    blocks, block = _blocks(p, w, step, tensor, 1)
     left_step, right_step = p.left_steps[step], p.right_steps[step]
-    scale = w.scales[p.lefts[step]] * w.scales[p.rights[step]]
+    scale, right_at = w.scales[p.lefts[step]] * w.scales[p.rights[step]], p.sizes[p.lefts[step]]
     for b in range(blocks):
-        left = w.arena + (p.tensor_start[p.lefts[step]] + w.left_blocks[b])
-        right = w.arena + (p.tensor_start[p.rights[step]] + w.right_blocks[b])
+        left = w.arena + (at[p.lefts[step]] + w.left_blocks[b])
+        right = w.arena + (at[p.rights[step]] + w.right_blocks[b])
         d_left, d_right = w.spare + w.left_blocks[b], w.spare + (right_at + w.right_blocks[b])
-        d_out = w.arena + (p.tensor_start[tensor] + b * block)
+        d_out = w.arena + (at[tensor] + b * block)
         for k in range(block):
             i, j, d = w.left_places[k], w.right_places[k], d_out[k] * scale
             for _ in range(terms):
                 d_left[i] += d * right[j]
                 d_right[j] += d * left[i]
                 i, j = i + left_step, j + right_step
+
+
+@helper
+def _in_runs(p: Plan, at: Pointer, w: Work, step: int, tensor: int, backward: bool) -> float:
+    """Either of the last two, for one model in plain floats."""
+    run, along = p.runs[step], p.right_strides[p.axis_ends[step] - 1] == 1
+    blocks, block = _blocks(p, w, step, tensor, run)
+    left, right, high = p.lefts[step], p.rights[step], 0.0
+    arena, spare, scale = (
+        doubles(w.arena),
+        doubles(w.spare),
+        first_lane(w.scales[left] * w.scales[right]),
+    )
+    steps = (p.terms[step], p.left_steps[step], p.right_steps[step])
+    for b in range(blocks):
+        for k in range(block):
+            i, j = w.left_blocks[b] + w.left_places[k], w.right_blocks[b] + w.right_places[k]
+            out = arena + (at[tensor] + (b * block + k) * run)
+            if not backward:
+                top = multiply_run(
+                    arena + (at[left] + i), arena + (at[right] + j), out, run, along, steps, scale
+                )
+                high = max(high, top)
+            for _ in range(steps[0] if backward else 0):
+                ours, theirs = arena + (at[left] + i), arena + (at[right] + j)
+                differentiate_run(
+                    ours, theirs, spare + i, spare + (p.sizes[left] + j), out, run, along, scale
+                )
+                i, j = i + steps[1], j + steps[2]
+    return high
+
+
+@helper
+def _forward(p: Plan, at: Pointer, w: Work, step: int, tensor: int, runs: Pointer) -> Pack:
+    if runs is not None:  # noqa: SIM102 (Numba prunes only a test that stands alone)
+        if runs[step]:
+            return like(w.arena, _in_runs(p, at, w, step, tensor, False))
+    # A constant number of terms lets the compiler unroll the usual cases.
+    if p.terms[step] == 1:
+        return _multiply(p, at, w, step, tensor, 1)
+    if p.terms[step] == 2:
+        return _multiply(p, at, w, step, tensor, 2)
+    return _multiply(p, at, w, step, tensor, p.terms[step])
+
+
+@helper
+def _backward(p: Plan, at: Pointer, w: Work, step: int, tensor: int, runs: Pointer) -> None:
+    if runs is not None:  # noqa: SIM102
+        if runs[step]:
+            _in_runs(p, at, w, step, tensor, True)
+            return
+    if p.terms[step] == 1:
+        _differentiate(p, at, w, step, tensor, 1)
+    elif p.terms[step] == 2:
+        _differentiate(p, at, w, step, tensor, 2)
+    else:
+        _differentiate(p, at, w, step, tensor, p.terms[step])
 
 
 @helper
@@ -122,15 +188,34 @@ def _settle(values: Pointer, derivatives: Pointer, size: int, leaf: bool) -> Non
         derivatives[k] = like(derivative, 0.0)
 
 
+@helper
+def _settle_all(
+    values: Pointer, derivatives: Pointer, size: int, leaf: bool, runs: Pointer
+) -> None:
+    done = 0
+    if runs is not None:
+        done = size - size % LANES
+        _settle(regrouped(values, LANES), regrouped(derivatives, LANES), size // LANES, leaf)
+    _settle(values + done, derivatives + done, size - done, leaf)
+
+
 @kernel
 def run(
-    graph: Graph, plan: Plan, work: Work, lane_arrays: Lanes, rows: Rows, guarded: bool
+    graph: Graph,
+    plan: Plan,
+    places: Places,
+    work: Work,
+    lane_arrays: Lanes,
+    rows: Rows,
+    guarded: bool,
+    run_array: Ints | None,
 ) -> None:
-    g, p, w, lanes = raw((graph, plan, work, lane_arrays))
+    """`run_array` is the plan's runs for one model in plain floats, and otherwise None."""
+    g, p, m, w, lanes, runs = raw((graph, plan, places, work, lane_arrays, run_array))
     logs, log_z, marginals, joint = lanes
-    steps = len(p.lefts)
-    leaves, zero = len(w.scales) - steps, like(w.arena, 0.0)
-    priors = w.arena + g.table_start[len(g.table_start) - 1]
+    steps, at, segments = len(p.lefts), m.addresses, len(m.segment_start) - 1
+    leaves, zero = len(p.sizes) - steps, like(w.arena, 0.0)
+    priors, root = w.arena + g.table_start[len(g.table_start) - 1], w.arena + at[len(p.sizes) - 1]
     for k in range(len(w.spare)):
         w.spare[k] = zero
     for leaf in range(leaves):
@@ -140,43 +225,33 @@ def run(
         load_group(rows, first, lanes)
         left_range()
         offset = weigh(g, logs, w.log_priors, w.arena, priors)
-        w.arena[p.tensor_start[leaves - 1]] = power = like(zero, 1.0)
-        taken_out = wide(power)
-        for step in range(steps):
-            # A constant number of terms lets the compiler unroll the usual cases.
-            if p.terms[step] == 1:
-                high = _multiply(p, w, step, leaves + step, 1)
-            elif p.terms[step] == 2:
-                high = _multiply(p, w, step, leaves + step, 2)
-            else:
-                high = _multiply(p, w, step, leaves + step, p.terms[step])
-            taken_out *= wide(power)
-            power = power_of_two(high)
-            w.scales[leaves + step] = 1.0 / power
-
-        z = w.arena[len(w.arena) - 1]
-        if guarded and left_range():
-            continue
-        log_z[0] = offset + log(taken_out * wide(z))
-
-        w.arena[len(w.arena) - 1] = 1.0 / z
-        for step in range(steps - 1, -1, -1):
-            left, right = p.lefts[step], p.rights[step]
-            left_size = p.tensor_start[left + 1] - p.tensor_start[left]
-            right_size = p.tensor_start[right + 1] - p.tensor_start[right]
-            if p.terms[step] == 1:
-                _differentiate(p, w, step, leaves + step, 1, left_size)
-            elif p.terms[step] == 2:
-                _differentiate(p, w, step, leaves + step, 2, left_size)
-            else:
-                _differentiate(p, w, step, leaves + step, p.terms[step], left_size)
-            _settle(w.arena + p.tensor_start[left], w.spare, left_size, left < leaves)
-            _settle(
-                w.arena + p.tensor_start[right], w.spare + left_size, right_size, right < leaves
+        w.arena[at[leaves - 1]] = power = like(zero, 1.0)
+        taken_out, unsafe = wide(power), False
+        # The first round goes through all segments. Each later one takes one, from the last back.
+        for segment in range(segments, -1, -1):
+            whole = segment == segments
+            begin, end = (
+                (0, steps) if whole else (m.segment_start[segment], m.segment_start[segment + 1])
             )
+            for step in range(begin, end if segment != segments - 1 else begin):
+                unsafe = unsafe or (guarded and left_range())
+                if not unsafe and (whole or at[leaves + step] >= m.shared):
+                    high = _forward(p, at, w, step, leaves + step, runs)
+                    taken_out, power = taken_out * wide(power), power_of_two(high)
+                    w.scales[leaves + step] = 1.0 / power
+            if whole:
+                log_z[0], root[0] = offset + log(taken_out * wide(root[0])), 1.0 / root[0]
+            for step in range(end - 1, end - 1 if whole or unsafe else begin - 1, -1):
+                _backward(p, at, w, step, leaves + step, runs)
+                derivatives = w.spare
+                for operand in (p.lefts[step], p.rights[step]):
+                    _settle_all(
+                        w.arena + at[operand], derivatives, p.sizes[operand], operand < leaves, runs
+                    )
+                    derivatives = derivatives + p.sizes[operand]
         for state in range(len(marginals)):
             marginals[state] = plain(priors[state])
         for entry in range(len(joint)):
             joint[entry] = plain(w.arena[entry])
-        if not (guarded and left_range()):
+        if not (unsafe or (guarded and left_range())):
             store_group(lanes, rows, first)

@@ -15,13 +15,18 @@ from fgbench.inference.junction_tree.order import Order
 from fgbench.inference.tournament import hold, rekey
 from fgbench.model import Floats, Ints
 
+#: In a large model, a run of entries is worth keeping from this length, and is grown up to this.
+_SHORTEST_RUN, _LONG_RUN = 16, 512
+
 
 class Plan(NamedTuple):
-    #: Tensor t has the places `tensor_start[t:t + 2]` of the arena, and the axes
-    #: `axis_start[t:t + 2]`, in the order of their elimination.
-    tensor_start: Ints
+    #: By tensor: its size, and its axes `axis_start[t:t + 2]`.
+    sizes: Ints
     axis_start: Ints
-    #: By axis: its number of states and, for a product, its strides in the two operands.
+    #: By axis: its variable's place in the order, which rises within a tensor.
+    axis_ranks: Ints
+    #: By axis of a product as it is laid out, up to its `axis_ends`: the number of states, and
+    #: the strides in the two operands.
     axis_states: Ints
     left_strides: Ints
     right_strides: Ints
@@ -31,23 +36,16 @@ class Plan(NamedTuple):
     terms: Ints
     left_steps: Ints
     right_steps: Ints
-
-    @property
-    def entries(self) -> int:
-        """The size of the arena."""
-        return int(self.tensor_start[-1])
-
-    @property
-    def spare(self) -> int:
-        """The room that the backward pass needs besides."""
-        sizes = self.tensor_start[1:] - self.tensor_start[:-1]
-        return int((sizes[self.lefts] + sizes[self.rights]).max(initial=1))
+    axis_ends: Ints
+    #: By step: the length of the run that is its last axis, or 0. See `runs.py`.
+    runs: Ints
 
 
 class _Draft(NamedTuple):
-    #: By variable: its place in the order. By axis: that of its variable, and its stride.
+    large: bool
+    #: By variable: its place in the order. By axis: its number of states, and its stride.
     ranks: Ints
-    axis_ranks: Ints
+    states: Ints
     strides: Ints
     #: The buckets, as linked lists of tensors.
     heads: Ints
@@ -58,7 +56,7 @@ class _Draft(NamedTuple):
     winners: Ints
 
 
-def make_plan(graph: Graph, order: Order) -> Plan:
+def make_plan(graph: Graph, order: Order, large: bool) -> Plan:
     n, factors = len(graph.cardinalities), len(graph.scope_start) - 1
     steps = n + int(np.count_nonzero(graph.scope_start[1:] - graph.scope_start[:-1] > 1))
     tensors = factors + n + 1 + steps
@@ -67,20 +65,20 @@ def make_plan(graph: Graph, order: Order) -> Plan:
     def room(*lengths: int) -> list[Ints]:
         return [np.empty(length, np.int64) for length in lengths]
 
-    plan = Plan(*room(tensors + 1, tensors + 1, axes, axes, axes, *[steps] * 5))
-    ranks, axis_ranks, strides, links, members, winners = room(
+    plan = Plan(*room(tensors, tensors + 1, *[axes] * 4, *[steps] * 7))
+    ranks, states, strides, links, members, winners = room(
         n, axes, axes, tensors, tensors, 2 * tensors
     )
     ranks[order.variables] = np.arange(n)
     heads, sizes = np.full(n, -1), np.empty(tensors)
-    _fill(graph, _Draft(ranks, axis_ranks, strides, heads, links, members, sizes, winners), plan)
+    _fill(graph, _Draft(large, ranks, states, strides, heads, links, members, sizes, winners), plan)
     return plan
 
 
 @helper
 def _file(d: _Draft, p: Plan, tensor: int) -> None:
     """Put a tensor in the bucket of its first axis."""
-    bucket = d.axis_ranks[p.axis_start[tensor]]
+    bucket = p.axis_ranks[p.axis_start[tensor]]
     d.links[tensor], d.heads[bucket] = d.heads[bucket], tensor
 
 
@@ -93,26 +91,28 @@ def _add_leaf(
         rank, axis = d.ranks[scope[slot]], first
         for other in range(arity):
             axis += d.ranks[scope[other]] < rank
-        d.axis_ranks[axis], d.strides[axis] = rank, strides[slot]
-        p.axis_states[axis] = g.cardinalities[scope[slot]]
-        size *= p.axis_states[axis]
+        p.axis_ranks[axis], d.strides[axis] = rank, strides[slot]
+        d.states[axis] = g.cardinalities[scope[slot]]
+        size *= d.states[axis]
     p.axis_start[tensor + 1] = first + arity
-    p.tensor_start[tensor + 1] = p.tensor_start[tensor] + size
+    p.sizes[tensor] = size
 
 
 @helper
 def _add_product(d: _Draft, p: Plan, tensor: int, left: int, right: int, summed: bool) -> None:
     """Merge the operands' axes, and drop the first if it is `summed`."""
-    step = tensor - (len(p.tensor_start) - 1 - len(p.lefts))
+    step = tensor - (len(p.sizes) - len(p.lefts))
+    if p.sizes[left] < p.sizes[right]:
+        left, right = right, left
     p.lefts[step], p.rights[step] = left, right
     p.terms[step], p.left_steps[step], p.right_steps[step] = 1, 0, 0
     a, a_end = p.axis_start[left], p.axis_start[left + 1]
     b, b_end = p.axis_start[right], p.axis_start[right + 1]
     axis = p.axis_start[tensor]
     while a < a_end or b < b_end:
-        a_rank = d.axis_ranks[a] if a < a_end else len(d.ranks)
-        b_rank = d.axis_ranks[b] if b < b_end else len(d.ranks)
-        states = p.axis_states[a if a_rank <= b_rank else b]
+        a_rank = p.axis_ranks[a] if a < a_end else len(d.ranks)
+        b_rank = p.axis_ranks[b] if b < b_end else len(d.ranks)
+        states = d.states[a if a_rank <= b_rank else b]
         a_stride = d.strides[a] if a_rank <= b_rank else 0
         b_stride = d.strides[b] if b_rank <= a_rank else 0
         a, b = a + (a_rank <= b_rank), b + (b_rank <= a_rank)
@@ -120,22 +120,48 @@ def _add_product(d: _Draft, p: Plan, tensor: int, left: int, right: int, summed:
             p.terms[step], p.left_steps[step], p.right_steps[step] = states, a_stride, b_stride
             summed = False
         else:
-            d.axis_ranks[axis], p.axis_states[axis] = min(a_rank, b_rank), states
+            p.axis_ranks[axis], d.states[axis] = min(a_rank, b_rank), states
             p.left_strides[axis], p.right_strides[axis] = a_stride, b_stride
             axis += 1
 
-    p.axis_start[tensor + 1], size = axis, 1
-    for back in range(axis - 1, p.axis_start[tensor] - 1, -1):
-        d.strides[back] = size
-        size *= p.axis_states[back]
-    p.tensor_start[tensor + 1] = p.tensor_start[tensor] + size
+    p.axis_start[tensor + 1] = axis
+    _lay_out(d, p, tensor, step)
+
+
+@helper
+def _lay_out(d: _Draft, p: Plan, tensor: int, step: int) -> None:
+    """Axes go in the order of their ranks, but a run that the operands end in stays last."""
+    first, end, run, along = p.axis_start[tensor], p.axis_start[tensor + 1], 1, 0
+    axis = first
+    while d.large and axis < end and run < _LONG_RUN:
+        if p.left_strides[axis] == run:
+            along = int(p.right_strides[axis] == 1) if run == 1 else along
+            if p.right_strides[axis] != run * along:
+                break
+            run, axis = run * d.states[axis], first
+        else:
+            axis += 1
+    size = run = run if run >= _SHORTEST_RUN else 1
+    for axis in range(end - 1, first - 1, -1):
+        in_run = 0 < p.left_strides[axis] < run
+        d.strides[axis] = p.left_strides[axis] if in_run else size
+        size *= 1 if in_run else d.states[axis]
+
+    kept = first
+    for axis in range(first, end):
+        if d.strides[axis] >= run:
+            p.axis_states[kept], p.left_strides[kept] = d.states[axis], p.left_strides[axis]
+            p.right_strides[kept], kept = p.right_strides[axis], kept + 1
+    if run > 1:
+        p.axis_states[kept], p.left_strides[kept], p.right_strides[kept] = run, 1, along
+    p.sizes[tensor], p.axis_ends[step], p.runs[step] = size, kept + (run > 1), run * (run > 1)
 
 
 @kernel
 def _fill(graph: Graph, draft: _Draft, plan: Plan) -> None:
     g, d, p = raw((graph, draft, plan))
     n, factors = len(g.cardinalities), len(g.scope_start) - 1
-    p.tensor_start[0] = p.axis_start[0] = 0
+    p.axis_start[0] = 0
     for factor in range(factors):
         first = g.scope_start[factor]
         arity = g.scope_start[factor + 1] - first
@@ -156,7 +182,7 @@ def _fill(graph: Graph, draft: _Draft, plan: Plan) -> None:
         count, tensor = 0, d.heads[bucket]
         while tensor >= 0:
             d.members[count] = tensor
-            d.sizes[count] = p.tensor_start[tensor + 1] - p.tensor_start[tensor]
+            d.sizes[count] = p.sizes[tensor]
             count, tensor = count + 1, d.links[tensor]
         hold(d.sizes, d.winners, count)
         for left_to_do in range(count - 1, 0, -1):
@@ -165,8 +191,7 @@ def _fill(graph: Graph, draft: _Draft, plan: Plan) -> None:
             second, last = d.winners[1], last + 1
             _add_product(d, p, last, d.members[first], d.members[second], left_to_do == 1)
             d.members[second] = last
-            size = p.tensor_start[last + 1] - p.tensor_start[last]
-            rekey(d.sizes, d.winners, count, second, float(size))
+            rekey(d.sizes, d.winners, count, second, float(p.sizes[last]))
 
         if count > 1 and p.axis_start[last + 1] > p.axis_start[last]:
             _file(d, p, last)
