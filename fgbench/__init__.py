@@ -15,8 +15,12 @@ if TYPE_CHECKING:
     from fgbench.loop_terms import loop_series
     from fgbench.model import BatchResult, Kind, Model, ModelBatch, Result, Status
     from fgbench.overview import catalogue, info
+    from fgbench.queries.accessor import open
     from fgbench.reductions import ReducedModel, reduce
-    from fgbench.store.reader import open
+    from fgbench.report.drawing import draw
+    from fgbench.report.figures import plot
+    from fgbench.report.page import write_report
+    from fgbench.store.merging import merge
     from fgbench.sweep.driver import run
 
 __version__ = "0.1.0"
@@ -37,6 +41,7 @@ __all__ = [
     "batched",
     "catalogue",
     "certify",
+    "draw",
     "from_networkx",
     "from_pgmpy",
     "generate",
@@ -44,12 +49,15 @@ __all__ = [
     "info",
     "loop_series",
     "median_witness",
+    "merge",
     "open",
+    "plot",
     "read",
     "reduce",
     "run",
     "to_pgmpy",
     "write",
+    "write_report",
 ]
 
 # Imported on first use, so that no command waits for Numba, Dask or xarray without needing them.
@@ -66,7 +74,11 @@ _HOMES = {
     "model": ("BatchResult", "Kind", "Model", "ModelBatch", "Result", "Status"),
     "overview": ("catalogue", "info"),
     "reductions": ("ReducedModel", "reduce"),
-    "store.reader": ("open",),
+    "queries.accessor": ("open",),
+    "report.drawing": ("draw",),
+    "report.figures": ("plot",),
+    "report.page": ("write_report",),
+    "store.merging": ("merge",),
     "sweep.driver": ("run",),
 }
 

@@ -45,7 +45,7 @@ class Certifier:
 
         def one_sided(part: np.ndarray) -> np.ndarray:
             # An even belief, as found to BP's tolerance, is on both sides.
-            return (part >= -1e-9).all(axis=1) | (part <= 1e-9).all(axis=1)
+            return np.logical_or((part >= -1e-9).all(axis=1), (part <= 1e-9).all(axis=1))
 
         branching = self.core_degrees > 2
         attractive = (self.verdicts != NEITHER) & self.structure.is_binary_pairwise

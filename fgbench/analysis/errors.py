@@ -15,9 +15,9 @@ def total_variation(
     return distances[:, :variables].mean(axis=1), distances[:, :variables].max(axis=1)
 
 
-def mean_ranks(errors: Floats) -> Floats:
-    """Along the last axis, from 1. Errors that agree to 1e-8 tie, and share their ranks."""
+def mean_ranks(errors: Floats, tie: float = 1e-8) -> Floats:
+    """Along the last axis, from 1. Errors that agree within `tie` share their ranks."""
     ranks = np.full(errors.shape, 0.5)
     for rival in np.moveaxis(errors, -1, 0)[..., None]:
-        ranks += ((rival < errors - 1e-8) * 1.0 + (rival <= errors + 1e-8)) / 2
+        ranks += ((rival < errors - tie) * 1.0 + (rival <= errors + tie)) / 2
     return ranks

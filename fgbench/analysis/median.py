@@ -61,7 +61,8 @@ def median_witness(model: Model) -> tuple[State, State, State] | None:
     suspects = hard_factors(structure, logs) & (structure.arities > 2)
     for factor in np.flatnonzero(suspects & (conditioned.offset[0] > -np.inf)):
         table = slice(*structure.table_start[factor : factor + 2])
-        allowed, found = logs[table] > -np.inf, {}
+        allowed = logs[table] > -np.inf
+        found: dict[int, Ints | None] = {}
         while triple := _open_triple(allowed):
             for entry in set(triple) - found.keys():
                 found[entry] = extension(entry, table)

@@ -6,7 +6,7 @@ import sys
 import click
 
 from fgbench import __version__
-from fgbench.cli import inspecting, models, running
+from fgbench.cli import inspecting, models, querying, running
 from fgbench.errors import InputError
 
 
@@ -38,6 +38,11 @@ for _command in (
     models.infer,
     models.generate,
     models.reduce,
+    querying.query,
+    querying.plot,
+    querying.report,
+    querying.merge,
+    querying.draw,
     inspecting.info,
     inspecting.list_all,
 ):

@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,9 @@ def typed(text: str) -> Any:
     return text
 
 
-def pairs(words: Iterable[str], reserved: Sequence[str] = ()) -> dict[str, Any]:
+def pairs(
+    words: Iterable[str], reserved: Sequence[str] = (), convert: Callable[[str], Any] = typed
+) -> dict[str, Any]:
     values = {}
     for word in words:
         key, equals, text = (part.strip() for part in word.partition("="))
@@ -36,7 +38,7 @@ def pairs(words: Iterable[str], reserved: Sequence[str] = ()) -> dict[str, Any]:
             raise InputError(f"unknown key {key!r}")
         if key in values:
             raise InputError(f"{key} is given twice")
-        values[key] = typed(text)
+        values[key] = convert(text)
     return values
 
 
@@ -46,7 +48,9 @@ def shown(value: Any) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], text: Callable[[Any], str] = shown
+) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -59,7 +63,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*map(shown, row))
+        table.add_row(*map(text, row))
     # Labels are users' text, and a file or a pipe has no width to fit.
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 200

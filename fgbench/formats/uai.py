@@ -18,7 +18,8 @@ def read_model(path: Path) -> Model:
     n_variables = numbers.count("the number of variables")
     cardinalities = numbers.counts(n_variables, "the cardinalities", least=1)
 
-    n_factors, headers = numbers.count("the number of factors"), []
+    n_factors = numbers.count("the number of factors")
+    headers: list[int] = []
     place, value_at, end = numbers.position, numbers.values.item, len(numbers.values)
     while len(headers) < n_factors and place < end:
         headers.append(place)

@@ -78,6 +78,8 @@ class Algorithm(NamedTuple):
     solve: Callable[[Job, Any], BatchResult]
     #: Whether it gains from a batch. If not, a sweep gives it one model at a time.
     batched: bool = True
+    #: For a plug-in: what it yielded at the checkpoints.
+    notes: Any = None
 
 
 def spread_over(client: Any) -> Callable[..., Iterable[Any]]:

@@ -1,7 +1,7 @@
 """A user's function as an algorithm. What it returns is checked before anything believes it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from numbers import Real
 from typing import Any, TypeVar
@@ -26,10 +26,49 @@ def batched(function: Function) -> Function:
     return function
 
 
+class _Notes:
+    """A plug-in may be a generator: its last yield is its answer, its k-th is checkpoint k."""
+
+    def __init__(self) -> None:
+        self.start(())
+
+    def start(self, counts: Sequence[int]) -> None:
+        self.counts = counts
+        self.noted: dict[tuple[int, int], BatchResult] = {}
+
+    def follow(self, answers: Iterator[Any], job: Job) -> tuple[Any, float]:
+        """Returns the last answer, and the time without that of noting."""
+        answer, count, seconds, started = None, 0, 0.0, clock.now()
+
+        def note(checkpoint: int) -> None:
+            self.noted[int(job.seeds[0]), checkpoint] = result = job.blank()
+            record(result, 0, answer)
+            result.seconds[:] = seconds
+
+        for count, answer in enumerate(answers, 1):  # noqa: B007
+            seconds += clock.now() - started
+            if count in self.counts:
+                note(count)
+            started = clock.now()
+        seconds += clock.now() - started
+        for later in self.counts:
+            if later > count:
+                note(later)
+        return answer, seconds
+
+    def replay(self, job: Job, count: int) -> BatchResult:
+        result = job.blank()
+        for row, seed in enumerate(job.seeds.tolist()):
+            if (seed, count) in self.noted:
+                result.put(np.array([row]), self.noted[seed, count])
+        return result
+
+
 def as_algorithm(function: Callable[..., Any]) -> Algorithm:
     whole = getattr(function, "fgbench_batched", False)
     stream = "rngs" if whole else "rng"
     keywords = Keywords(function, positional=1, supplied=(stream,))
+    notes = _Notes()
 
     def call(given: Any, rng: Any, options: dict[str, Any]) -> tuple[Any, float]:
         extra = {stream: rng} if keywords.wanted or keywords.open else {}
@@ -45,6 +84,10 @@ def as_algorithm(function: Callable[..., Any]) -> Algorithm:
                 with suppress(NotApplicable):
                     _ = model.factors  # built before the user's time starts
                 answer, result.seconds[row] = call(model, rngs[row], options)
+                if isinstance(answer, Iterator):
+                    answer, result.seconds[row] = notes.follow(
+                        answer, job.take(slice(row, row + 1))
+                    )
                 record(result, row, answer)
             return result
 
@@ -57,7 +100,7 @@ def as_algorithm(function: Callable[..., Any]) -> Algorithm:
         return result
 
     summary = (function.__doc__ or "").strip().partition("\n")[0]
-    return Algorithm(summary, keywords, solve, batched=whole)
+    return Algorithm(summary, keywords, solve, batched=whole, notes=notes)
 
 
 def record(result: BatchResult, row: int, answer: Any) -> None:

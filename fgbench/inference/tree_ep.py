@@ -47,7 +47,7 @@ class _Tree(NamedTuple):
     #: By variable: its parent or −1; and where their table starts. The lower one's axis is slow.
     parents: Ints
     edges: Ints
-    #: Room for a list of variables; and by variable, whether it is in the list, and its fixed state.
+    #: Room for a list of variables; and by variable, whether it is listed, and its fixed state.
     nodes: Ints
     marks: Ints
     fixed: Ints

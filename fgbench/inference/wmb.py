@@ -105,7 +105,8 @@ def _plan(structure: Structure, ibound: int) -> _Plan:
     for scope, start in zip(structure.scopes, structure.table_start.tolist(), strict=False):
         buckets[min(rank[i] for i in scope)].append((scope, start))
 
-    planner, scopes, shared, counts = Planner(structure, "mini-buckets"), [], [], []
+    planner, shared, counts = Planner(structure, "mini-buckets"), [], []
+    scopes: list[tuple[int, ...]] = []
     inputs, input_counts, table_start = [], [], [0]
     for variable, items in zip(order.tolist(), buckets, strict=True):
         minis = _partition(items, ibound + 1) or [({variable}, [])]

@@ -90,6 +90,9 @@ class BatchResult:
     `marginals` and `factor_marginals` are flat, in the layouts that `Structure` describes.
     """
 
+    #: The results after fewer iterations, if a workflow asked for them.
+    checkpoints: Sequence["BatchResult | None"] = ()
+
     def __init__(self, structure: Structure, size: int, factors: bool = False):
         self.structure = structure
         self.status, self.kind, self.condition = np.zeros((3, size), np.int8)
@@ -102,7 +105,7 @@ class BatchResult:
         self.factor_marginals = _filled((size, structure.n_entries if factors else 0))
 
     def arrays(self) -> dict[str, Any]:
-        return {name: array for name, array in vars(self).items() if name != "structure"}
+        return {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
 
     def put(self, rows: Ints, part: Self) -> None:
         for name, array in self.arrays().items():

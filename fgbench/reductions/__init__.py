@@ -94,7 +94,8 @@ class ReducedModel:
     def map(self, assignment: Mapping[int, int]) -> dict[int, int] | None:
         """The partial assignment of `model` with the same mass; None if evidence rules it out."""
         original, mapped = self.reduced.original, self.reduced.map
-        first_states, result = self.reduced.batch.structure.state_start, {}
+        first_states = self.reduced.batch.structure.state_start
+        result: dict[int, int] = {}
         for variable, state in assignment.items():
             if not (
                 0 <= variable < original.n_variables

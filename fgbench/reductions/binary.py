@@ -5,6 +5,7 @@ free, so a factor on the bits halves their weight.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,8 @@ def binary(batch: ModelBatch, options: object = None) -> Reduced:
         scopes = np.repeat(first_bits[block.scopes], widths, axis=1) + ragged_range(
             0 * widths, widths
         )
-        logs = block.logs[:, :, *np.ix_(*map(_decoded, block.shape))]
+        picks: Any = (..., *np.ix_(*map(_decoded, block.shape)))
+        logs = block.logs[picks]
         blocks.append(Block(scopes, logs.reshape(*logs.shape[:2], *[2] * widths.sum())))
     for states in np.unique(structure.cardinalities[bits > 1]).tolist():
         owners, decoded = np.flatnonzero(structure.cardinalities == states), _decoded(states)

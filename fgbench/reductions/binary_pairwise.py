@@ -80,7 +80,7 @@ def _reduce(batch: ModelBatch, options: BinaryPairwise, planar: bool) -> Reduced
     if options.strength is not None:
         return drawn.then(leisink, np.full(len(batch), options.strength))
     strength = np.zeros(len(batch))
-    if xors := np.count_nonzero(drawn.batch.structure.arities == 3):
+    if xors := int(np.count_nonzero(drawn.batch.structure.arities == 3)):
         strength = _sufficient_strength(three_wise.batch, xors, options.error or _DEFAULT_ERROR)
     return drawn.then(leisink, strength)
 

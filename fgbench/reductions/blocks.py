@@ -98,7 +98,7 @@ def summed(block: Block) -> Block:
     """Add the logs of the factors that have one scope."""
     scopes, places = np.unique(block.scopes, axis=0, return_inverse=True)
     logs = np.zeros((len(block.logs), len(scopes), *block.shape))
-    np.add.at(logs, (slice(None), places), block.logs)
+    np.add.at(logs.swapaxes(0, 1), places, block.logs.swapaxes(0, 1))
     return Block(scopes, logs)
 
 

@@ -41,7 +41,9 @@ def _planar_part(edges: tuple[Edge, ...]) -> list[int]:
 
     if networkx.is_planar(networkx.Graph(edges)):
         return list(range(len(edges)))
-    components, kept, others = networkx.utils.UnionFind(), [], []
+    components = networkx.utils.UnionFind()
+    kept: list[int] = []
+    others: list[int] = []
     for number, (u, v) in enumerate(edges):
         (others if components[u] == components[v] else kept).append(number)
         components.union(u, v)

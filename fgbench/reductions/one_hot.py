@@ -5,6 +5,7 @@ are binary already stay one bit.
 """
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,8 @@ def one_hot(batch: ModelBatch, only_xors: bool = False) -> Reduced:
         ]
         scopes = (first_bits[block.scopes][:, None] + choices).reshape(-1, block.arity)
         logs = np.broadcast_to(padded, (len(padded), len(block.scopes), *padded.shape[2:]))
-        logs = logs[:, :, *picks].reshape(len(padded), len(scopes), *[2] * block.arity)
+        chosen: Any = (..., *picks)
+        logs = logs[chosen].reshape(len(padded), len(scopes), *[2] * block.arity)
         blocks.append(Block(scopes, logs))
 
     for count in np.unique(states[states > 2]).tolist():

@@ -45,8 +45,8 @@ class ChunkWriter:
 
 
 def write_tables(array: zarr.Array, places: Ints, tables: np.ndarray) -> None:
-    """A table at each place, along the array's last two axes. These may be too large to keep."""
-    for _, rows in by_chunk(places, array.chunks[:-2]):
+    """A table at each place, along the array's last axes. These may be too large to keep."""
+    for _, rows in by_chunk(places, array.chunks[: len(places)]):
         low, high = places[:, rows].min(axis=1), places[:, rows].max(axis=1) + 1
         box = (*map(slice, low, high), *map(slice, tables.shape[1:]))
         block = np.array(array[box])

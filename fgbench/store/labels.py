@@ -90,11 +90,11 @@ class Labels:
 
     def check_meanings(self, workflow: Workflow, redone: set[tuple[str, str]]) -> None:
         changes = [
-            (label, f"{dim} {label!r}: {', '.join(differences)}")
+            (label, f"{dim} {label!r}: {', '.join(found)}")
             for dim, definitions in workflow.definitions.items()
             for label, new in definitions.items()
             if label in self.definitions[dim] and (dim, label) not in redone
-            if (differences := list(_differences(self.definitions[dim][label], new)))
+            if (found := list(differences(self.definitions[dim][label], new)))
         ]
         if changes:
             redo = " ".join(f"--redo {shlex.quote(label)}" for label, _ in changes[:8])
@@ -107,7 +107,7 @@ class Labels:
             )
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+def differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
     for key in sorted(old.keys() | new.keys()):
         before, now = old.get(key), new.get(key)
         if before == now:
@@ -117,7 +117,7 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
                 before, now = old[key].get(option, "not set"), new[key].get(option, "not set")
                 if before != now:
                     yield f"{option} was {before} and is now {now}"
-        elif key in ("method", "batch"):
+        elif key in ("method", "batch", "checkpoints"):
             yield f"{key} was {json.dumps(before)} and is now {json.dumps(now)}"
         elif key != "options":
             what = {"source": "its source code", "content": "the file, or one beside it,"}

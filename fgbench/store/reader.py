@@ -21,7 +21,8 @@ def open(store: str | Path) -> xr.Dataset:
     finished = data["status"] != Status.pending
     for name in data.data_vars.keys() & VARIABLES.keys() - {"status"}:
         if "algorithm" in data[name].dims:
-            data[name] = data[name].where(finished, VARIABLES[name].fill)
+            masked = data[name].where(finished, VARIABLES[name].fill)
+            data[name] = masked.assign_attrs(data[name].attrs)
     for name, kind, best in [("lower", Kind.lower, "max"), ("upper", Kind.upper, "min")]:
         bounds = data["log_z"].where(data["log_z_kind"].isin([kind, Kind.exact]))
         tightest = (

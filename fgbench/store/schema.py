@@ -15,6 +15,7 @@ MODEL: tuple[str, ...] = ()
 REDUCED = ("reduction",)
 CELL = ("reduction", "algorithm")
 MARGINAL = (*CELL, "variable", "state")
+CURVE = (*CELL, "checkpoint")
 
 
 class Variable(NamedTuple):
@@ -24,6 +25,11 @@ class Variable(NamedTuple):
     dtype: Any = np.float64
     fill: Any = np.nan
     notes: dict[str, Any] | None = None
+
+    @property
+    def extra_dims(self) -> tuple[str, ...]:
+        """These have no labels, and grow as results need. Only a workflow that asks has them."""
+        return self.dims[len(CELL) :]
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -77,6 +83,10 @@ VARIABLES = {
     "seconds": Variable("time, as a share of the batch's", units="s"),
     "batch_size": Variable("models in the batch that was timed"),
     "marginals": Variable("estimated marginal probability", MARGINAL),
+    "curve_iterations": Variable("iterations allowed at the checkpoint", CURVE),
+    "curve_seconds": Variable("time at the checkpoint", CURVE, "s"),
+    "curve_log_z_error": Variable("log Z error at the checkpoint", CURVE, "nat"),
+    "curve_marginal_error": Variable("marginal error at the checkpoint", CURVE),
     "reason": Variable("why there is no answer", dtype=str, fill=""),
     "status": _flags("how the cell ended", Status),
 }
@@ -100,7 +110,7 @@ def chunk_lengths(sizes: dict[str, int]) -> dict[str, int]:
     return lengths | {"reduction": 1}
 
 
-def marginal_chunks(dims: tuple[str, ...], lengths: dict[str, int]) -> list[int]:
-    """A cell's marginals may be many, so a chunk has few cells."""
-    chunks = {"seed": 16, "algorithm": lengths["algorithm"], "variable": 256, "state": 4}
-    return [chunks.get(dim, 1) for dim in dims]
+def chunks_of(variable: Variable, dims: tuple[Any, ...], lengths: dict[str, int]) -> list[int]:
+    if variable.dims == MARGINAL:  # a cell's may be many, so a chunk has few cells
+        lengths = {"seed": 16, "algorithm": lengths["algorithm"], "variable": 256, "state": 4}
+    return [(lengths | {"checkpoint": 8}).get(dim, 1) for dim in dims]

@@ -127,11 +127,13 @@ class Writer:
             add(dim, (dim,), [2**16], dtype=type(labels[0]), attributes={"long_name": dim})
         for name, variable in VARIABLES.items():
             dims = (*list(axes)[:-2], *variable.dims)
-            chunks = [lengths.get(dim, 1) for dim in dims]
-            if name == "marginals":
-                if not workflow.settings.marginals:
-                    continue
-                chunks = schema.marginal_chunks(dims, lengths)
+            asked = {
+                schema.MARGINAL: workflow.settings.marginals,
+                schema.CURVE: workflow.settings.checkpoints,
+            }
+            if not asked.get(variable.dims, True):
+                continue
+            chunks = schema.chunks_of(variable, dims, lengths)
             details = {"fill_value": variable.fill, "attributes": variable.attributes}
             add(name, dims, chunks, dtype=variable.dtype, **details)
 
@@ -203,9 +205,11 @@ class Writer:
             # By the names that they hold, with the statuses last.
             groups: dict[tuple[str, ...], list[Records]] = {}
             for part in waiting:
-                if "marginals" in part.values:
-                    self._write_marginals(part.places, part.values["marginals"])
-                names = tuple(n for n in VARIABLES if n in part.values and n != "marginals")
+                for name in filter(lambda name: VARIABLES[name].extra_dims, part.values):
+                    self._write_tables(name, part.places, part.values[name])
+                names = tuple(
+                    n for n, v in VARIABLES.items() if n in part.values and not v.extra_dims
+                )
                 groups.setdefault(names, []).append(part)
             for names in sorted(groups, key=lambda names: "status" in names):
                 places = np.hstack([part.places for part in groups[names]])
@@ -219,13 +223,14 @@ class Writer:
         pause = min(max(_FLUSH_SECONDS, 25 * (time.monotonic() - started)), 5 * _FLUSH_SECONDS)
         self._due = time.monotonic() + pause
 
-    def _write_marginals(self, places: Ints, tables: np.ndarray) -> None:
-        array = self.arrays["marginals"]
-        if any(np.greater(tables.shape[1:], array.shape[-2:])):
-            larger = np.maximum(tables.shape[1:], array.shape[-2:]).tolist()
-            self._resize("marginals", [*array.shape[:-2], *larger])
+    def _write_tables(self, name: str, places: Ints, tables: np.ndarray) -> None:
+        extra, fixed = VARIABLES[name].extra_dims, len(places)
+        if any(np.greater(tables.shape[1:], self.arrays[name].shape[fixed:])):
+            larger = np.maximum(tables.shape[1:], self.arrays[name].shape[fixed:]).tolist()
+            for other in (key for key, v in VARIABLES.items() if v.extra_dims == extra):
+                self._resize(other, [*self.arrays[other].shape[:fixed], *larger])
             self._commit()
-        write_tables(array, places, tables)
+        write_tables(self.arrays[name], places, tables)
 
 
 def plan_growth(
@@ -235,6 +240,7 @@ def plan_growth(
     for dim in workflow.models.axes.keys() & {
         *VARIABLES,
         *schema.MARGINAL,
+        *schema.CURVE,
         "log_z_lower",
         "log_z_upper",
     }:

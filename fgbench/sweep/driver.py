@@ -93,12 +93,12 @@ def run(
     `workflow` is a file, a shipped workflow's name, or a dict, which may hold callables.
     `settings` overrides its values by dotted keys, such as `{"model.size": 8}`.
     """
-    from fgbench.store import reader
+    from fgbench.queries import accessor
 
     loaded, where = workflows.load(workflow, settings), Where(workers, cluster, scheduler, client)
     store = store or default_store(loaded)
     execute(loaded, store, where, [redo] if isinstance(redo, str) else redo, retry, progress)
-    return reader.open(store)
+    return accessor.open(store)
 
 
 def count_pending(workflow: Workflow, store: str | Path, redo: Iterable[str], retry: bool) -> int:

@@ -280,19 +280,41 @@ class Evaluation:
             ):
                 yield Piece(part.rows, (r, a), self._cell_values(part, exact, len(exact)))
                 continue
-            method = (steps.run, entry.method, entry.options)
-            results = BatchResult(part.batch.structure, len(wanted))
+            method = (steps.run, entry.method, entry.options, settings.checkpoints)
+            results, *earlier = (
+                BatchResult(part.batch.structure, len(wanted)) for _ in (0, *settings.checkpoints)
+            )
             sizes = np.full(len(wanted), np.nan)
             for rows, result in self._solve(
                 part, salt, method, entry.definition["batch"], **limits
             ):
                 results.put(rows, result)
+                for whole, point in zip(earlier, result.checkpoints, strict=False):
+                    if point is not None:
+                        whole.put(rows, point)
                 sizes[rows], self.progressed = len(rows), True
                 if self.out_of_time():
                     break
             done = ~np.isnan(sizes)
-            values = self._cell_values(part, results, sizes)
+            values = self._cell_values(part, results, sizes) | self._curves(part, earlier)
             yield Piece(part.rows[done], (r, a), {name: v[done] for name, v in values.items()})
+
+    def _curves(self, group: _Group, earlier: list[BatchResult]) -> Values:
+        by_checkpoint = [
+            np.where(
+                point.answered,
+                [
+                    np.full(len(point), count),
+                    point.seconds,
+                    point.log_z - group.truth.log_z,
+                    group.distances(point, group.truth)[0],
+                ],
+                np.nan,
+            )
+            for count, point in zip(self.orders.settings.checkpoints, earlier, strict=True)
+        ]
+        names = ("curve_iterations", "curve_seconds", "curve_log_z_error", "curve_marginal_error")
+        return dict(zip(names, np.stack(by_checkpoint, axis=-1), strict=True)) if earlier else {}
 
     def _cell_values(self, group: _Group, result: BatchResult, batch_size: Any) -> Values:
         mean, largest = group.distances(result, group.truth)

@@ -62,7 +62,8 @@ class _CarefulJob(Job):
         keys, words = security.get_tls_config_for_role("worker"), list(worker_extra_args)
         for key in ("ca_file", "cert", "key"):
             words += [f"--tls-{key.replace('_', '-')}", keys[key]]
-        super().__init__(*args, worker_extra_args=[shlex.quote(str(w)) for w in words], **rest)
+        rest["worker_extra_args"] = [shlex.quote(str(word)) for word in words]
+        super().__init__(*args, **rest)
 
     async def start(self) -> None:
         """An error here would only be logged, and the run would wait for ever."""

@@ -133,7 +133,10 @@ class Sandbox:
                     if kind == "raised":
                         raise Stopped(Status[content[0]], content[1])
                     if kind == "spread":
-                        self._connection.send(self._serve(*content, deadline - time.monotonic()))
+                        function, items = content
+                        self._connection.send(
+                            self._serve(function, items, deadline - time.monotonic())
+                        )
                         continue
                     held = self._resident(False) if gigabytes else 0
                     if content:

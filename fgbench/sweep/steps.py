@@ -1,9 +1,9 @@
 """The steps of a task that run in the sandbox. Each is a plain function of its arguments."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from fgbench import clock, formats, options
 from fgbench.analysis.certificates import Certifier
 from fgbench.errors import InputError
+from fgbench.inference.anytime import with_checkpoints
 from fgbench.inference.base import Algorithm, Job
 from fgbench.inference.reduced import solve_reduced
 from fgbench.inference.registry import find_algorithm
@@ -80,15 +81,20 @@ def _algorithm(method: str | Code) -> Algorithm:
 
 
 def run(
-    subject: Job | tuple[Reduced, Any], method: str | Code, given: dict[str, Any]
+    subject: Job | tuple[Reduced, Any],
+    method: str | Code,
+    given: dict[str, Any],
+    checkpoints: Sequence[int] = (),
 ) -> BatchResult:
     """On a job, or on a reduction and its seeds."""
     algorithm = _algorithm(method)
-    chosen = options.parse(algorithm.options, given)
-    if not isinstance(subject, Job):
-        return solve_reduced(*subject, algorithm, chosen)
-    result = solve(subject, algorithm, chosen)
-    if method == "bp" and result.kind.any():
+    solver = (
+        partial(solve, subject) if isinstance(subject, Job) else partial(solve_reduced, *subject)
+    )
+    result = with_checkpoints(
+        solver, algorithm, options.parse(algorithm.options, given), checkpoints
+    )
+    if method == "bp" and isinstance(subject, Job) and result.kind.any():
         result.condition[:] = Certifier(subject.batch).conditions(result)
     return result
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from fgbench import options
 from fgbench.errors import InputError, TooLarge, unknown, within
@@ -14,6 +14,7 @@ from fgbench.inference.registry import ALGORITHMS, find_algorithm
 from fgbench.reductions import REDUCTIONS, find_reduction
 from fgbench.workflow.documents import apply_settings, locate, read_toml
 from fgbench.workflow.entries import Entry, entries_of
+from fgbench.workflow.figures import Figure
 from fgbench.workflow.models import Models, models_of
 from fgbench.workflow.values import as_record
 
@@ -30,6 +31,10 @@ class Settings(options.Options, frozen=True, kw_only=True):
     memory_gb: Annotated[Gigabytes | None, Meta(description="the most GB for a cell")] = None
     batch: Annotated[bool, Meta(description="false to run and time one model at a time")] = True
     marginals: Annotated[bool, Meta(description="true to store the marginals")] = False
+    checkpoints: Annotated[
+        tuple[Annotated[int, Meta(ge=1, le=2**50)], ...],
+        Meta(max_length=1000, description="numbers of iterations at which to store the error too"),
+    ] = ()
 
 
 class Truth(options.Options, frozen=True, kw_only=True):
@@ -43,7 +48,7 @@ class Truth(options.Options, frozen=True, kw_only=True):
         return {"memory_gb": self.memory_gb, "max_products": self.max_products}
 
 
-_TABLES = ("model", "algorithms", "reductions", "truth")
+_TABLES = ("model", "algorithms", "reductions", "truth", "figures")
 
 
 @dataclass(frozen=True)
@@ -111,12 +116,33 @@ def _build(
         models = models_of(model, model_folder or folder)
     listed = document.get("reductions", ["none"])
     reductions = entries_of(listed, "reduction", REDUCTIONS, find_reduction, folder)
+    settings = structs.replace(settings, checkpoints=tuple(sorted(set(settings.checkpoints))))
+    curves = {"checkpoints": list(settings.checkpoints)} if settings.checkpoints else {}
     algorithms = [
-        replace(entry, definition=entry.definition | {"batch": settings.batch and entry.batched})
+        replace(
+            entry,
+            definition=entry.definition | {"batch": settings.batch and entry.batched} | curves,
+        )
         for entry in entries_of(
             document["algorithms"], "algorithm", ALGORITHMS, find_algorithm, folder
         )
     ]
+
+    figures = document.get("figures", [])
+    for number, table in enumerate(figures if isinstance(figures, list) else [None], 1):
+        with within(f"figure {number}"):
+            if not isinstance(table, dict):
+                raise InputError("each figure must be a table under [[figures]]")
+            figure, dims = (
+                options.parse(Figure, table),
+                [*models.axes, "seed", "reduction", "algorithm"],
+            )
+            for dim in {figure.x, figure.row, figure.col, *(figure.where or ())} - {
+                None,
+                "seconds",
+                *dims,
+            }:
+                raise unknown("dimension", dim, dims)
 
     sizes = [*map(len, models.axes.values()), settings.seeds, len(reductions), len(algorithms)]
     if math.prod(sizes) > MAX_CELLS:

@@ -60,7 +60,7 @@ def _on_lattice(structure: Structure) -> _Surface | None:
             pairs = lattice(found.rows, found.columns, periodic)
             across = pairs[:, 0] // found.columns == pairs[:, 1] // found.columns
             places = np.where(across[:, None], [0, 2], [1, 3]).ravel()
-            cuts = (pairs[:, 1] < pairs[:, 0]) * np.where(across, 1, 2)
+            cuts = np.where(across, 1, 2) * (pairs[:, 1] < pairs[:, 0])
             return _Surface(found.places, pairs.ravel(), places, np.full(len(pairs), -1), cuts)
     return None
 
@@ -147,7 +147,7 @@ def _even_subgraphs(
     probes = np.random.default_rng(0).standard_normal((len(inside), 4))
     solved = factors.solve(probes)
     # The error of log det is tr(A⁻¹ δA); the residual shows how large δA is, times the inverse.
-    error = max(_EPSILON * np.linalg.norm(solved), np.linalg.norm(matrix @ solved - probes))
+    error = float(max(_EPSILON * np.linalg.norm(solved), np.linalg.norm(matrix @ solved - probes)))
     if not cut.size:
         return log_sum, error
 

@@ -85,7 +85,7 @@ def _some_slices(job: Job, slicing: Slicing, wide: bool, numbers: range) -> Batc
     def one(number: int) -> BatchResult:
         states = np.unravel_index(number, job.structure.cardinalities[list(slicing.fixed)])
         conditioned = Conditioned(
-            replace(job.batch, evidence=dict(zip(slicing.fixed, states, strict=True)))
+            replace(job.batch, evidence=dict(zip(slicing.fixed, map(int, states), strict=True)))
         )
         if conditioned.offset[0] == -np.inf:
             return job.blank().give_up(0, Status.failed, ZERO_PARTITION)

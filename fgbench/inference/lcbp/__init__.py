@@ -93,8 +93,10 @@ def _plan(structure: Structure, graph: Graph) -> tuple[_Plan, list[tuple[int, ..
         first.append(planner.project(0, tables[variable], scopes[factor]))
         for member in scopes[factor]:
             planner.project(0, tables[member], tuple(i for i in scopes[factor] if i != variable))
-    arrays = (np.array(each, np.int64) for each in (table_start, other_start, first))
-    return _Plan(*arrays, planner.projections()), blankets  # type: ignore[call-arg]
+    tables_at, others_at, firsts = (
+        np.array(each, np.int64) for each in (table_start, other_start, first)
+    )
+    return _Plan(tables_at, others_at, firsts, planner.projections()), blankets
 
 
 def solve(job: Job, options: LCBP) -> BatchResult:

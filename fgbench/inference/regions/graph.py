@@ -56,7 +56,7 @@ def loops(structure: Structure, longest: int) -> Iterator[Region]:
         for variable in scope:
             neighbours[variable].update(scope)
     budget = _Budget()
-    paths = [(root,) for root in neighbours] if longest > 2 else []
+    paths: list[tuple[int, ...]] = [(root,) for root in neighbours] if longest > 2 else []
     while paths:
         path = paths.pop()
         root, onward = path[0], neighbours[path[-1]]
@@ -89,7 +89,8 @@ class _Index:
 
 
 def _intersections(outer: _Index) -> set[Region]:
-    budget, inner = _Budget(), set()
+    budget = _Budget()
+    inner: set[Region] = set()
     waiting = list(outer.regions)
     while waiting:
         region = waiting.pop()
@@ -119,7 +120,8 @@ def region_graph(structure: Structure, clusters: Iterable[Region]) -> RegionGrap
     scopes = [tuple(sorted(region)) for region in outer.regions]
     outer_start = planner.tables(scopes)
 
-    inner, counts, parents = _Index(), [], []
+    inner, parents = _Index(), []
+    counts: list[int] = []
     for region in _largest_first(_intersections(outer)):
         parents.append(outer.holding(region))
         counts.append(

@@ -226,5 +226,5 @@ def needs_wide(structure: Structure, logs: Floats) -> np.ndarray:
     lows = np.minimum.reduceat(np.where(logs > -np.inf, logs, np.inf), first, axis=1)
     ranges = np.zeros((len(logs), structure.n_variables))
     widths = (np.maximum.reduceat(logs, first, axis=1) - lows)[:, structure.slot_factors]
-    np.add.at(ranges, (slice(None), structure.scope_variables), widths)
+    np.add.at(ranges.T, structure.scope_variables, widths.T)
     return ranges.max(axis=1) > 650

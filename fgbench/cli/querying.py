@@ -1,0 +1,159 @@
+"""The commands on a store's results, and the drawing of a model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fgbench.cli.common import FILE, pairs, print_table
+from fgbench.errors import InputError
+
+_FORMATS = {
+    ".csv": "csv",
+    ".json": "json",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".parquet": "parquet",
+}
+
+where_option = click.option(
+    "--where", multiple=True, metavar="DIM=VALUES", help="A label, a list a,b or a range low:high."
+)
+
+
+@click.command()
+@click.argument("store")
+@where_option
+@click.option(
+    "--by", multiple=True, metavar="DIM", help="Default: the algorithm, and any reductions."
+)
+@click.option(
+    "-v", "--variable", "variables", multiple=True, help="Default: the errors and seconds."
+)
+@click.option(
+    "-s",
+    "--stat",
+    "statistics",
+    multiple=True,
+    help="mean (default), ci, median, std, min, max, count.",
+)
+@click.option("--worst", type=click.IntRange(1), metavar="N", help="List the worst cells instead.")
+@click.option("--cells", is_flag=True, help="List every cell instead.")
+@click.option("--ranks", is_flag=True, help="Give ranks and win rates instead.")
+@click.option(
+    "--compare", nargs=2, metavar="A B", help="Compare two algorithms model by model instead."
+)
+@click.option("--violations", is_flag=True, help="List the bounds that are wrong instead.")
+@click.option("--format", "kind", type=click.Choice(["table", *_FORMATS.values()]))
+@click.option("-o", "--output", type=FILE, help="Its ending gives the default format.")
+def query(
+    store: str,
+    where: tuple[str, ...],
+    by: tuple[str, ...],
+    variables: tuple[str, ...],
+    statistics: tuple[str, ...],
+    kind: str | None,
+    output: Path | None,
+    **instead: Any,
+) -> None:
+    """Summarise a store, with the count of each status."""
+    from fgbench.formats.text import replacing
+    from fgbench.queries import accessor, tables
+    from fgbench.queries.statistics import DEFAULT_VARIABLES
+
+    if sum(map(bool, instead.values())) > 1:
+        raise InputError(
+            f"give only one of --{', --'.join(key for key in instead if instead[key])}"
+        )
+    kind = kind or (_FORMATS.get(output.suffix.lower()) if output else "table")
+    if kind is None or (kind == "table" and output) or (kind == "parquet" and not output):
+        raise InputError(
+            f"a file needs a format or an ending ({', '.join(_FORMATS)}), and Parquet needs -o"
+        )
+    results = accessor.open(store).fg.where(**pairs(where, convert=str)).fg
+    groups = [dim for word in by for dim in word.split(",")] or None
+    one = variables[0] if variables else "marginal_error"
+    if instead["worst"]:
+        table = results.worst(one, instead["worst"])
+    elif instead["cells"]:
+        table = results.tidy(variables or None)
+    elif instead["ranks"]:
+        table = results.ranks(one, groups and [dim for dim in groups if dim != "algorithm"])
+    elif instead["compare"]:
+        table = results.compare(*instead["compare"], one, groups)
+    elif instead["violations"]:
+        table = results.violations()
+    else:
+        table = results.summary(variables or DEFAULT_VARIABLES, groups, statistics or ["mean"])
+
+    if kind == "table":
+        print_table([name.replace("_", " ") for name in table], tables.rows_of(table), tables.short)
+    elif output is None:
+        click.echo(tables.FORMATS[kind](table), nl=False)
+    else:
+        with replacing(output) as draft:
+            if kind == "parquet":
+                tables.write_parquet(table, draft)
+            else:
+                draft.write_text(tables.FORMATS[kind](table), "utf-8")
+
+
+@click.command()
+@click.argument("store")
+@click.option("--kind", help="curve (default), bounds, convergence, pareto, profile or anytime.")
+@click.option("-x", "--x", metavar="DIM", help="Default: the parameter with the most values.")
+@click.option("-y", "--y", metavar="VARIABLE", help="Default: an error.")
+@click.option("--row", metavar="DIM", help="A row of panels for each label.")
+@click.option("--col", metavar="DIM", help="A column of panels for each label.")
+@where_option
+@click.option("--log", is_flag=True, help="A logarithmic y axis.")
+@click.option("--title")
+@click.option(
+    "--figure", type=int, metavar="N", help="The workflow's own. With no options, its first."
+)
+@click.option("-o", "--output", type=FILE, required=True, help="A .png, .svg or .pdf file.")
+def plot(store: str, where: tuple[str, ...], figure: int | None, output: Path, **keys: Any) -> None:
+    """Draw a figure from a store."""
+    from fgbench.report import figures
+
+    given = keys | {"where": pairs(where, convert=str)}
+    figures.plot(
+        store, output, figure=figure, **{key: value for key, value in given.items() if value}
+    )
+
+
+@click.command()
+@click.argument("store")
+@click.option("-o", "--output", type=FILE, required=True, help="An .html file.")
+def report(store: str, output: Path) -> None:
+    """Write one self-contained page on a store."""
+    from fgbench.report import page
+
+    page.write_report(store, output)
+
+
+@click.command()
+@click.argument("stores", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="STORE", required=True, help="A new store.")
+def merge(stores: tuple[str, ...], output: str) -> None:
+    """Join stores that do not contradict each other."""
+    from fgbench.store import merging
+
+    merging.merge(stores, output)
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.option("--reduce", "reduction", metavar="NAME", help="Draw this reduction beside it.")
+@click.option(
+    "-O", "--option", "options", multiple=True, metavar="KEY=VALUE", help="The reduction's."
+)
+@click.option("-o", "--output", type=FILE, required=True, help="A .png, .svg or .pdf file.")
+def draw(model: Path, reduction: str | None, options: tuple[str, ...], output: Path) -> None:
+    """Draw a small model."""
+    from fgbench import formats
+    from fgbench.report import drawing
+
+    drawing.draw(
+        formats.read(model), output, reduction, **pairs(options, ("model", "output", "reduction"))
+    )

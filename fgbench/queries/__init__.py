@@ -1,0 +1,1 @@
+"""Questions to a store: selections, summaries, comparisons, and tables of them."""

@@ -1,0 +1,1 @@
+"""Figures, drawings of models, and the HTML report."""
