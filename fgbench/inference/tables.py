@@ -82,6 +82,14 @@ def weigh(g: Graph, logs: Pointer, log_priors: Pointer, tables: Pointer, priors:
 
 
 @helper
+def compensated(so_far: Pack, excess: Pack, term: Pack) -> tuple[Pack, Pack]:
+    """One step of Kahan's sum. Thousands of equal terms would otherwise all round the same way."""
+    corrected = term - excess
+    result = so_far + corrected
+    return result, where(abs(result) < np.inf, (result - so_far) - corrected, 0.0)
+
+
+@helper
 def total(values: Pointer, count: int) -> Pack:
     result = values[0]
     for k in range(1, count):

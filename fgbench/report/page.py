@@ -33,6 +33,7 @@ _NEEDED = (
     "seconds",
     "reference",
 )
+_ERRORS = {"marginal_error": "the error in the marginals", "abs_log_z_error": "the error in log Z"}
 _CAPTIONS = {
     "curve": "Means, with 95% intervals over seeds. A hollow marker includes cells not ok.",
     "bounds": "Estimate minus truth. A grey band is the tightest proven bracket.",
@@ -41,6 +42,13 @@ _CAPTIONS = {
     "profile": "The share of models on which each is within a factor of the best.",
     "anytime": "The mean error at each checkpoint.",
 }
+
+
+def _ranking_error(data: xr.Dataset) -> str:
+    """That of the workflow's first figure. Without a field, all true marginals are just ½."""
+    first, *_ = declared(data) or [Figure()]
+    about_log_z = first.kind == "bounds" or "log_z" in (first.y or "")
+    return "abs_log_z_error" if about_log_z else main_error(data)
 
 
 def _leaderboard(data: xr.Dataset, error: str) -> pd.DataFrame:
@@ -73,7 +81,7 @@ def _findings(data: xr.Dataset, board: pd.DataFrame, error: str) -> Iterator[str
     )
 
     plain = board[board["reduction"] == "none"] if "reduction" in board else board
-    ranked, what = plain.dropna(subset=["rank", f"{error}_mean"]), selection.long_name(data, error)
+    ranked, what = plain.dropna(subset=["rank", f"{error}_mean"]), _ERRORS[error]
     for place, (_, row) in zip(("first", "second"), ranked.iterrows(), strict=False):
         if len(plain) > 1:
             yield (
@@ -98,13 +106,15 @@ def _findings(data: xr.Dataset, board: pd.DataFrame, error: str) -> Iterator[str
         )
 
 
-def _figures(data: xr.Dataset) -> Iterator[dict[str, str]]:
+def _figures(data: xr.Dataset, error: str) -> Iterator[dict[str, str]]:
     chosen = declared(data)
     if not chosen:
         chosen = [Figure()] + [Figure(kind="bounds")] * bool(data["log_z_error"].notnull().any())
     extra = [Figure(kind="convergence")] * bool((data["status"] > Status.ok).any())
-    extra += [Figure(kind="pareto"), Figure(kind="profile")] * (data.sizes["algorithm"] > 1)
-    extra += [Figure(kind="anytime", log=True)] * ("curve_seconds" in data)
+    extra += [
+        Figure(kind=kind, y=error) for kind in ("pareto", "profile") if data.sizes["algorithm"] > 1
+    ]
+    extra += [Figure(kind="anytime", y=error, log=True)] * ("curve_seconds" in data)
     for figure in chosen + [each for each in extra if each.kind not in {f.kind for f in chosen}]:
         image = io.BytesIO()
         try:
@@ -151,7 +161,7 @@ def write_report(store: xr.Dataset | str | Path, output: str | Path) -> None:
     """Write the findings, the figures, a leaderboard, the failures and how to reproduce them."""
     whole = as_data(store)
     whole = whole.assign(whole[list(_NEEDED)].compute().data_vars)
-    error = main_error(whole)
+    error = _ranking_error(whole)
     board, runs = _leaderboard(whole, error), json.loads(whole.attrs.get("runs", "[]"))
     answered = bool(whole["status"].isin(selection.ANSWERED).any())
     workflow = json.loads(whole.attrs.get("workflow", "{}"))
@@ -161,10 +171,10 @@ def write_report(store: xr.Dataset | str | Path, output: str | Path) -> None:
         name=whole.attrs.get("name", "fgbench"),
         description=workflow.get("description", ""),
         findings=list(_findings(whole, board, error)),
-        figures=list(_figures(whole)) if answered else [],
+        figures=list(_figures(whole, error)) if answered else [],
         columns=[column.removesuffix("_mean").replace("_", " ") for column in board.columns],
         rows=[[(value, short(value)) for value in row] for row in rows_of(board)],
-        error=selection.long_name(whole, error),
+        error=_ERRORS[error],
         failures=_failures(whole),
         workflows=list(
             dict.fromkeys(tomli_w.dumps(_without_nulls(run["workflow"])) for run in runs)

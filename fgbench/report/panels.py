@@ -109,6 +109,10 @@ def pareto(axes: Axes, data: xr.Dataset, x: str, y: str, looks: Looks) -> None:
     for k, label in enumerate(labels):
         face = looks[label]["color"] if (groups.status[k] == Status.ok).all() else "white"
         axes.plot(times[k], errors[k], **looks[label], markerfacecolor=face, markersize=7)
+        if "[" in label and np.isfinite(times[k] + errors[k]):  # variants share their marker
+            option = literal(label.partition("[")[2].removesuffix("]"))
+            place = (times[k], errors[k])
+            axes.annotate(option, place, (5, 4), textcoords="offset points", fontsize=7)
     timings = np.array(list(selection.timings(data).values()))
     for timing in set(timings):
         rivals = np.flatnonzero((timings == timing) & complete & ~np.isnan(errors))
@@ -120,6 +124,9 @@ def pareto(axes: Axes, data: xr.Dataset, x: str, y: str, looks: Looks) -> None:
     )
     if (times > 0).any():
         axes.set_xscale("log")
+        decades = np.log10(times[times > 0])
+        axes.set_xlim(10 ** np.floor(decades.min() - 0.05), 10 ** np.ceil(decades.max() + 0.05))
+        axes.tick_params(which="minor", labelbottom=False)
 
 
 def profile(axes: Axes, data: xr.Dataset, x: str, y: str, looks: Looks) -> None:

@@ -7,7 +7,7 @@ import fgbench
 from fgbench import InputError, Status
 
 MODEL = {"family": "torus", "size": 3, "coupling": [0.1 + 0.2, 0.6], "field": 0.3}
-SHORT = {"name": "bp", "label": "short", "max_iterations": 2}
+SHORT = {"name": "short", "method": "bp", "max_iterations": 2}
 
 
 @pytest.fixture
@@ -70,9 +70,11 @@ def test_filters_the_worst_cell_and_its_model(results):
 
 def test_a_false_bound_is_found_and_its_time_is_kept_apart(sweep):
     def boastful(model):
-        return fgbench.Result(log_z=1000.0, log_z_kind=fgbench.Kind.lower)
+        return fgbench.Result(log_z=1000.0)
 
     data = sweep(model=MODEL, seeds=2, algorithms=["mean-field", boastful])
+    assert data.fg.violations().empty
+    data["log_z_kind"][:] = fgbench.Kind.lower
     assert data.fg.violations().algorithm.tolist() == ["boastful"] * 4
     assert data.fg.summary().timing.tolist() == ["batched", "alone"]
     with pytest.raises(InputError, match="cannot be ranked"):
@@ -106,7 +108,7 @@ def test_merged_stores_equal_one_run_and_go_on_growing(sweep, tmp_path):
     for name in ("status", "log_z", "marginal_error", "reference"):
         np.testing.assert_array_equal(both[name], whole[name])
 
-    sweep("c", model=MODEL, seeds=1, algorithms=[SHORT | {"label": "bp"}])
+    sweep("c", model=MODEL, seeds=1, algorithms=[SHORT | {"name": "bp"}])
     with pytest.raises(InputError, match="means two things: max_iterations"):
         fgbench.merge([tmp_path / "a", tmp_path / "c"], tmp_path / "never")
     assert not (tmp_path / "never").exists()

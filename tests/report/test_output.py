@@ -16,7 +16,7 @@ import fgbench
 
 MODEL = {"family": "cycle", "size": 4, "coupling": [0.3, 0.6, 0.9], "field": 0.3}
 LABEL = r"=1+<b>&$\frac{_%#^~|[x]"
-ALGORITHMS = ["mean-field", "bp", {"name": "bp", "label": LABEL, "max_iterations": 1}]
+ALGORITHMS = ["mean-field", "bp", {"name": LABEL, "method": "bp", "max_iterations": 1}]
 KINDS = ["curve", "bounds", "convergence", "pareto", "profile"]
 
 

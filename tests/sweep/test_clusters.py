@@ -116,9 +116,11 @@ class TestSlurm:
         assert data.status.isin([1, 2]).all()
         xr.testing.assert_equal(data[NUMBERS].isel(seed=slice(100)), local[NUMBERS])
 
-    def test_workers_expire_and_are_replaced(self, tmp_path):
-        (tmp_path / "slurm.toml").write_text(PROFILE.replace("00:10:00", "00:00:06"))
-        words = ("run", slow_workflow(tmp_path), "--cluster", "slurm.toml", "--set", "seeds=300")
+    def test_workers_expire_and_are_replaced(self, tmp_path, sweep):
+        # Compiling would outlast these workers.
+        sweep(workflow=slow_workflow(tmp_path), store="warm.zarr")
+        (tmp_path / "slurm.toml").write_text(PROFILE.replace("00:10:00", "00:00:08"))
+        words = ("run", slow_workflow(tmp_path), "--cluster", "slurm.toml", "--set", "seeds=400")
         with started(tmp_path, *words) as command:
             assert command.wait(300) == 0, command.log.read_text()
         assert len(list((tmp_path / "fgbench-logs").glob("*.err"))) > 2

@@ -13,7 +13,7 @@ from fgbench.inference.bp.updates import General, Odds, spread
 from fgbench.inference.graph import states_of
 from fgbench.inference.iteration import conclude, prepare, refresh
 from fgbench.inference.lanes import Lanes
-from fgbench.inference.tables import expected, normalised_exp, outer, weigh
+from fgbench.inference.tables import compensated, expected, normalised_exp, outer, weigh
 
 
 @prepare.of(General)
@@ -73,7 +73,7 @@ def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
     """
     g, weights = state.graph, state.scratch
     unsettled = not all_lanes(converged > 0.0)
-    by_beliefs = by_sums = like(converged, 0.0)
+    by_beliefs = by_sums = excess = like(converged, 0.0)
     for factor in range(len(g.scope_start) - 1):
         if g.scope_start[factor + 1] - g.scope_start[factor] > 1:
             start = g.table_start[factor]
@@ -83,7 +83,7 @@ def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
             for k in range(size):
                 z += table[k] * weights[k]
             rho = state.weights[g.slot_links[g.scope_start[factor]]] if len(state.weights) else 1.0
-            by_sums += log(z) * rho
+            by_sums, excess = compensated(by_sums, excess, log(z) * rho)
             for k in range(size if unsettled or len(lanes.joint) else 0):
                 belief = plain(table[k] * (weights[k] / z))
                 by_beliefs -= expected(belief, log(weights[k] / z)) * rho
@@ -103,5 +103,5 @@ def _conclude(state: General, converged: Pack, lanes: Lanes) -> None:
             if unsettled:
                 own = log(state.priors[start + x]) + (count - 1) * log(belief)
                 by_beliefs += expected(plain(belief), own)
-        by_sums -= log(z) * (count - 1)
+        by_sums, excess = compensated(by_sums, excess, log(z) * (1 - count))
     lanes.log_z[0] = state.offset[0] + where(converged > 0.0, by_sums, by_beliefs)
