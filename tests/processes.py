@@ -8,8 +8,7 @@ import uuid
 from contextlib import contextmanager, suppress
 
 import psutil
-
-import fgbench
+import zarr
 
 SLOW_PLUGIN = """
 import os, time, fgbench
@@ -41,14 +40,16 @@ def wait_for(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        time.sleep(0.2)
     return value
 
 
 def finished_cells(store):
     try:
-        return int((fgbench.open(store).status != 0).sum())
-    except fgbench.InputError:
+        return int(
+            (zarr.open_group(store, mode="r", use_consolidated=True)["status"][...] != 0).sum()
+        )
+    except (FileNotFoundError, KeyError, ValueError):
         return 0
 
 

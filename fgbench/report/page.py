@@ -82,10 +82,11 @@ def _findings(data: xr.Dataset, board: pd.DataFrame, error: str) -> Iterator[str
 
     plain = board[board["reduction"] == "none"] if "reduction" in board else board
     ranked, what = plain.dropna(subset=["rank", f"{error}_mean"]), _ERRORS[error]
+    unreduced = " without a reduction" * ("reduction" in board)
     for place, (_, row) in zip(("first", "second"), ranked.iterrows(), strict=False):
         if len(plain) > 1:
             yield (
-                f"By {what}, {row['algorithm']} ranks {place}: "
+                f"By {what}{unreduced}, {row['algorithm']} ranks {place}: "
                 f"its mean is {short(row[f'{error}_mean'])}, "
                 f"and it wins {row['win_rate']:.0%} of its duels."
             )

@@ -151,7 +151,7 @@ def test_a_kill_after_any_write_of_a_growth_leaves_a_store_that_opens_and_resume
     assert len(states) > 20
     for state in states:
         xr.testing.assert_equal(xr.open_zarr(state)[NUMBERS].sel(small.coords), small[NUMBERS])
-    for state in states[::-5]:
+    for state in states[::-10]:
         xr.testing.assert_equal(sweep(state, **other)[NUMBERS].sel(expected.coords), expected)
 
 

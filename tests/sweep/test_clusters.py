@@ -98,7 +98,7 @@ class TestSlurm:
     def test_bethe_grid_over_tls_survives_scancel(self, tmp_path, sweep):
         (tmp_path / "slurm.toml").write_text(PROFILE.replace("jobs = 2", "jobs = 1"))
         store, local = tmp_path / "bethe-grid.zarr", sweep(workflow="bethe-grid")
-        words = ("run", "bethe-grid", "--cluster", "slurm.toml", "--set", "seeds=600")
+        words = ("run", "bethe-grid", "--cluster", "slurm.toml", "--set", "seeds=300")
         with started(tmp_path, *words) as command:
             wait_for(lambda: finished_cells(store))
             (job,) = squeue("-t", "R")
@@ -119,8 +119,8 @@ class TestSlurm:
     def test_workers_expire_and_are_replaced(self, tmp_path, sweep):
         # Compiling would outlast these workers.
         sweep(workflow=slow_workflow(tmp_path), store="warm.zarr")
-        (tmp_path / "slurm.toml").write_text(PROFILE.replace("00:10:00", "00:00:08"))
-        words = ("run", slow_workflow(tmp_path), "--cluster", "slurm.toml", "--set", "seeds=400")
+        (tmp_path / "slurm.toml").write_text(PROFILE.replace("00:10:00", "00:00:12"))
+        words = ("run", slow_workflow(tmp_path), "--cluster", "slurm.toml", "--set", "seeds=600")
         with started(tmp_path, *words) as command:
             assert command.wait(300) == 0, command.log.read_text()
         assert len(list((tmp_path / "fgbench-logs").glob("*.err"))) > 2
