@@ -67,7 +67,9 @@ def read_evidence(path: str | Path) -> dict[int, int]:
     """`count variable state ...`, perhaps after a sample count of 1: whichever uses up the file."""
     with within(path):
         numbers = Numbers(Path(path))
-        values = numbers.counts(numbers.left, "counts, variables and states").tolist() or [0]
+        values = numbers.counts(numbers.left, "counts, variables and states").tolist()
+        if not values:
+            raise InputError("the file is empty; one that means no evidence holds a 0")
         if len(values) % 2 == 0 and values[0] == 1 and len(values) == 2 + 2 * values[1]:
             values = values[1:]
         if len(values) != 1 + 2 * values[0]:

@@ -120,7 +120,6 @@ def test_damaged_files_give_a_model_or_a_message(tmp_path, sample, data):
     ("text", "evidence"),
     [
         ("0", {}),
-        ("", {}),
         ("1\n0\n", {}),
         ("1 0 1", {0: 1}),
         ("1\n1 0 1", {0: 1}),
@@ -148,6 +147,11 @@ def test_evidence_dialects(tmp_path, text, evidence):
 def test_bad_evidence(tmp_path, text, message):
     with pytest.raises(InputError, match=f"seen.evid: .*{message}"):
         fgbench.read(saved(tmp_path, "m.uai", UAI), saved(tmp_path, "seen.evid", text))
+
+
+def test_empty_evidence_is_not_taken_for_none(tmp_path):
+    with pytest.raises(InputError, match="the file is empty"):
+        fgbench.read(saved(tmp_path, "m.uai", UAI), saved(tmp_path, "seen.evid", ""))
 
 
 def test_evidence_for_a_libdai_file_uses_its_labels(tmp_path):
