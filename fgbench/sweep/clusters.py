@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
+from distributed.client import AllExit
 
 from fgbench.errors import InputError
 
@@ -29,6 +30,11 @@ CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "1GB",
 }
+
+# A signal in the middle of a gather leaves Dask's own AllExit unread, which asyncio would print.
+logging.getLogger("asyncio").addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], AllExit))
+)
 
 
 class Workers(NamedTuple):
