@@ -8,11 +8,9 @@ import numpy as np
 import xarray as xr
 
 from fgbench.errors import InputError, TooLarge, unknown
-from fgbench.model import Status
 
 #: The most cells that a query holds at once.
 MAX_CELLS = 2 * 10**8
-ANSWERED = (Status.ok, Status.not_converged)
 
 
 def dimensions(data: xr.Dataset) -> list[str]:

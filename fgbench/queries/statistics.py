@@ -12,7 +12,8 @@ from fgbench.analysis.errors import mean_ranks
 from fgbench.errors import InputError, unknown
 from fgbench.model import Floats, Kind, Status
 from fgbench.queries import selection
-from fgbench.queries.selection import ANSWERED, check_dimensions, check_fair, dimensions, load
+from fgbench.queries.selection import check_dimensions, check_fair, dimensions, load
+from fgbench.store.schema import ANSWERED
 
 STATISTICS = ("mean", "ci", "median", "std", "min", "max", "count")
 DEFAULT_VARIABLES = ("abs_log_z_error", "marginal_error", "seconds")

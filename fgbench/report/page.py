@@ -21,6 +21,7 @@ from fgbench.queries import selection, statistics
 from fgbench.queries.tables import rows_of, short
 from fgbench.report.figures import as_data, declared, draw_figure, main_error
 from fgbench.report.style import styled
+from fgbench.store.schema import ANSWERED
 from fgbench.workflow.figures import Figure
 
 _NEEDED = (
@@ -164,7 +165,7 @@ def write_report(store: xr.Dataset | str | Path, output: str | Path) -> None:
     whole = whole.assign(whole[list(_NEEDED)].compute().data_vars)
     error = _ranking_error(whole)
     board, runs = _leaderboard(whole, error), json.loads(whole.attrs.get("runs", "[]"))
-    answered = bool(whole["status"].isin(selection.ANSWERED).any())
+    answered = bool(whole["status"].isin(ANSWERED).any())
     workflow = json.loads(whole.attrs.get("workflow", "{}"))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))

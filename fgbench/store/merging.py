@@ -15,7 +15,7 @@ from fgbench.store import reader, schema
 from fgbench.store.labels import differences
 from fgbench.store.location import is_remote, is_vacant
 from fgbench.store.lock import locked
-from fgbench.store.schema import VARIABLES
+from fgbench.store.schema import ANSWERED, VARIABLES
 
 
 def _joined(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
@@ -47,7 +47,7 @@ def _joined(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
         return data.reindex(labels, fill_value={name: VARIABLES[str(name)].fill for name in data})
 
     ours, theirs = padded(first, second), padded(second, first)
-    answered = [(each["status"] == 1) | (each["status"] == 2) for each in (ours, theirs)]
+    answered = [each["status"].isin(ANSWERED) for each in (ours, theirs)]
     clash = ours["status"] != theirs["status"]
     for name in ("log_z", "marginal_error"):
         clash |= abs(ours[name] - theirs[name]) > 1e-9 * (1 + abs(ours[name]))

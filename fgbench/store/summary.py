@@ -9,7 +9,7 @@ import zarr
 from fgbench.analysis.errors import mean_ranks
 from fgbench.model import Floats, Ints, Status
 from fgbench.store.blocks import blocks, read_block
-from fgbench.store.schema import FAILURES
+from fgbench.store.schema import ANSWERED, FAILURES
 
 MEANS = ("log_z_error", "marginal_error", "seconds")
 
@@ -42,7 +42,7 @@ def summarise(
         status = read_block(arrays["status"], block)
         flat = status.reshape(-1, *shape)
         counts += np.stack([(flat == code).sum(axis=0) for code in range(len(Status))], axis=-1)
-        answered = np.isin(flat, [Status.ok, Status.not_converged])
+        answered = np.isin(flat, ANSWERED)
         for k, name in enumerate(MEANS if answered.any() else ()):
             values = np.abs(read_block(arrays[name], block)).reshape(flat.shape)
             known = answered & ~np.isnan(values)
