@@ -1,36 +1,23 @@
-"""All marginals of the UAI competition's models, beside three peers, on one core.
+"""All marginals of the UAI competition's models, beside the quickest of three peers, on one core.
 
-python benchmarks/exact.py FOLDER TESTDAI MERLIN
-
-It needs pyAgrum. A peer gets 20 s and 12 GB, and counts as 20 s where it has no answer.
+It needs pyAgrum. A peer gets 20 s, or the time of the quickest before it. With no answer from
+any, the ratio is against 20 s.
 """
 
-import resource
 import subprocess
-import sys
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from statistics import geometric_mean
 
-import click
-from peers import LIBDAI, best_of, duration, merlin, print_table, testdai
-from runs import scratch
-
 import fgbench
+from benchmarks.peers import LIBDAI, Peers, agrum_seconds
+from benchmarks.rows import Row, best_of, under, versus
+from benchmarks.runs import peak_gigabytes, scratch
 from fgbench.model.conditioning import Conditioned
 
-LIMIT = 20
-PATH = click.Path(exists=True, resolve_path=True, path_type=Path)
-AGRUM = """
-import sys, time, pyagrum
-pyagrum.setNumberOfThreads(1)
-model = pyagrum.loadMRF(sys.argv[1])
-started = time.perf_counter()
-inference = pyagrum.ShaferShenoyMRFInference(model)
-inference.makeInference()
-for node in model.nodes():
-    inference.posterior(node)
-print(time.perf_counter() - started)
-"""
+NEEDS = ("libdai", "merlin", "uai")
+LIMIT = 20.0
 
 
 def merged(model: fgbench.Model) -> fgbench.Model:
@@ -43,53 +30,32 @@ def merged(model: fgbench.Model) -> fgbench.Model:
     return fgbench.Model(free.cardinalities, tables.items(), log=True)
 
 
-def peer_seconds(model: fgbench.Model, libdai: Path, merlin_program: Path) -> list[float | None]:
-    def agrum() -> float:
-        # Its reader takes the first variable of a scope to run fastest.
-        turned = [(scope, table.T.ravel()) for scope, table in model.factors]
-        fgbench.write(fgbench.Model(model.cardinalities, turned), folder / "m.uai")
-        command = [sys.executable, "-c", AGRUM, folder / "m.uai"]
-        return float(subprocess.run(command, capture_output=True, check=True, timeout=LIMIT).stdout)
-
-    def attempt(action) -> float | None:
-        try:
-            return action()
-        except (subprocess.SubprocessError, StopIteration, ValueError, IndexError):
-            return None
-
+def quickest(peers: Peers, model: fgbench.Model) -> tuple[float, str]:
+    best = LIMIT, "all three"
     with scratch() as folder:
-        fgbench.write(model, folder / "m.fg")
-        method = [LIBDAI["junction-tree"]]
-        return [
-            attempt(lambda: testdai(libdai, folder / "m.fg", method, timeout=LIMIT)[0].seconds),
-            attempt(lambda: merlin(merlin_program, model, "bte", timeout=LIMIT)[0]),
-            attempt(agrum),
-        ]
+        fgbench.write(model, file := folder / "m.fg")
+        for name, seconds in {
+            "pyAgrum": lambda limit: agrum_seconds(model, limit),
+            "Merlin": lambda limit: peers.merlin_seconds(model, "bte", timeout=limit)[0],
+            "libDAI": lambda limit: peers.testdai(file, [LIBDAI["junction-tree"]], limit)[0],
+        }.items():
+            with suppress(subprocess.SubprocessError, StopIteration, ValueError, IndexError):
+                best = min(best, (seconds(best[0] + 1), name))
+    return best
 
 
-@click.command()
-@click.argument("folder", type=PATH)
-@click.argument("libdai", type=PATH)
-@click.argument("merlin_program", type=PATH)
-def main(folder: Path, libdai: Path, merlin_program: Path) -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (12 * 10**9, resource.RLIM_INFINITY))
-    ratios = []
-
-    def row(path: Path) -> list[str]:
+def rows(peers: Peers) -> Iterator[Row]:
+    cases, peak = [], 0.0
+    for path in sorted(peers.uai.glob("*.uai")):
         model = fgbench.read(path)
-        ours, theirs = (
-            best_of(lambda: fgbench.infer(model)),
-            peer_seconds(merged(model), libdai, merlin_program),
-        )
-        ratios.append(min(seconds or LIMIT for seconds in theirs) / ours)
-        times = [duration(seconds) if seconds else "none" for seconds in (*theirs, ours)]
-        return [path.stem, *times, f"{'' if any(theirs) else 'over '}{ratios[-1]:.3g}×"]
-
-    header = ("model", "libDAI", "Merlin", "pyAgrum", "fgbench", "against the best")
-    print_table(header, map(row, sorted(folder.glob("*.uai"))))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"\nGeometric mean: {geometric_mean(ratios):.3g}× (target 5×). Our peak: {peak:.1f} GB.")
-
-
-if __name__ == "__main__":
-    main()
+        solve = partial(fgbench.infer, model)
+        peak = max(peak, peak_gigabytes(solve))
+        ours, (theirs, peer) = best_of(solve), quickest(peers, merged(model))
+        target = 1 if 0.1 < theirs < LIMIT else None
+        cases.append(versus(path.stem, ours, peer, theirs, target, theirs == LIMIT))
+        yield cases[-1]._replace(detail=True)
+    mean, worst = geometric_mean(row.ratio for row in cases), min(cases, key=lambda r: r.margin)
+    what = f"`exact`, {len(cases)} UAI models"
+    yield Row(f"{what}, in the mean", "", "the quickest of three", mean, 5, stopped=True)
+    yield worst._replace(what=f"{what}, at worst ({worst.what})")
+    yield under(f"{what}, the most memory", peak, 8, " GB")

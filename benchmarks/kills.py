@@ -1,4 +1,4 @@
-"""Kill a sweep at random moments and resume it: python benchmarks/kills.py [KILLS]
+"""Kill a sweep at random moments and resume it: python -m benchmarks.kills [KILLS]
 
 After each kill, every cell marked done must equal an unbroken run's, and no process may be left.
 """
@@ -14,7 +14,8 @@ from pathlib import Path
 
 import psutil
 import xarray as xr
-from runs import command, scratch, timed_run
+
+from benchmarks.runs import command, scratch, timed_run
 
 NUMBERS = ["status", "log_z", "log_z_error", "marginal_error", "iterations", "residual"]
 WORDS = ("--workers", "2", "--set", "seeds=1000")

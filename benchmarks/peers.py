@@ -1,19 +1,23 @@
-"""Timing fgbench and its peers side by side, and printing the result as a Markdown table."""
+"""Timing the peers: libDAI, Merlin, pyAgrum and PGMax."""
 
+import json
 import subprocess
-import tempfile
-from collections.abc import Callable, Iterable, Sequence
+import sys
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import fgbench
-from fgbench import clock
+from benchmarks.rows import best_of
+from benchmarks.runs import scratch
 
 LIMITS = "tol=1e-9,maxiter=10000"
 LIBDAI = {
     "bp": f"BP[inference=SUMPROD,updates=SEQFIX,logdomain=0,{LIMITS}]",
     "mean-field": f"MF[init=UNIFORM,updates=NAIVE,{LIMITS}]",
     "junction-tree": "JTREE[inference=SUMPROD,updates=HUGIN]",
+    "enumeration": "EXACT[verbose=0]",
     "hak": f"HAK[doubleloop=1,clusters=MIN,init=UNIFORM,{LIMITS}]",
     "gbp": f"HAK[doubleloop=1,clusters=LOOP,loopdepth=4,init=UNIFORM,{LIMITS}]",
     "lcbp": (
@@ -24,96 +28,78 @@ LIBDAI = {
     "tree-ep": f"TREEEP[type=ORG,{LIMITS}]",
     "gibbs": "GIBBS[maxiter=100000,burnin=0,restart=100000]",
 }
+#: It reads the file and lists the beliefs, and does next to nothing else.
+IDLE = "MF[tol=1,maxiter=0,init=UNIFORM,updates=NAIVE]"
+_AGRUM = """
+import sys, time, pyagrum
+pyagrum.setNumberOfThreads(1)
+model = pyagrum.loadMRF(sys.argv[1])
+started = time.perf_counter()
+inference = pyagrum.ShaferShenoyMRFInference(model)
+inference.makeInference()
+for node in model.nodes():
+    inference.posterior(node)
+print(time.perf_counter() - started)
+"""
 
 
-class Timing(NamedTuple):
-    seconds: float
-    #: Against the first method of the call, to four digits; NaN for that method itself.
-    log_z_error: float
+def output_of(*words: object, timeout: float | None = None, cwd: Path | None = None) -> str:
+    """A peer gets 12 GB."""
+    command = ["prlimit", f"--as={12 * 10**9}", *map(str, words)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=True, timeout=timeout, cwd=cwd
+    )
+    return done.stdout
 
 
-def testdai(
-    program: Path,
-    model: Path,
-    methods: Sequence[str],
-    check: bool = True,
-    timeout: float | None = None,
-) -> list[Timing]:
-    """libDAI's own clock: building the algorithm and running it, without reading the file."""
-    command = [program, "--filename", model, "--methods", *methods]
-    lines = subprocess.run(
-        command, capture_output=True, text=True, check=check, timeout=timeout
-    ).stdout.splitlines()
-    rows = [line.split() for line in lines if line and not line.startswith("#")]
-    return [
-        Timing(float(row[1]), float(row[7]) if len(row) > 7 and row[7] != "N/A" else float("nan"))
-        for row in rows
-    ]
+class Peers(NamedTuple):
+    libdai: Path
+    merlin: Path
+    pgmax: Path
+    uai: Path
+
+    def testdai(
+        self, model: Path, methods: Sequence[str], timeout: float | None = None
+    ) -> list[float]:
+        """libDAI's own clock: building each algorithm and running it, without reading the file."""
+        words = (self.libdai / "tests/testdai", "--filename", model, "--methods", *methods)
+        lines = output_of(*words, timeout=timeout).splitlines()
+        return [float(line.split()[1]) for line in lines if line and not line.startswith("#")]
+
+    def reading_seconds(self, model: Path) -> float:
+        """Its process reads the file, and then stops at a method that does not exist."""
+        command = [self.libdai / "tests/testdai", "--filename", model, "--methods", "NONE[]"]
+        return best_of(lambda: subprocess.run(command, capture_output=True), repeats=2)
+
+    def libdai_seconds(self, model: fgbench.Model, method: str, repeats: int = 3) -> float:
+        with scratch() as folder:
+            fgbench.write(model, folder / "m.fg")
+            return min(self.testdai(folder / "m.fg", [method] * repeats))
+
+    def merlin_seconds(
+        self, model: fgbench.Model, method: str, *words: object, timeout: float = 600
+    ) -> tuple[float, float]:
+        """The process's time for all marginals, and its log Z."""
+        with scratch() as folder:
+            fgbench.write(model, folder / "m.uai")
+            if not model.evidence:
+                (folder / "m.uai.evid").write_text("0")
+            files = ("--input-file", "m.uai", "--evidence-file", "m.uai.evid", "--output-file", "o")
+            task = ("--task", "MAR", "--algorithm", method, "--output-format", "uai")
+            started = time.perf_counter()
+            output_of(self.merlin, *files, *task, *words, timeout=timeout, cwd=folder)
+            seconds = time.perf_counter() - started
+            return seconds, float(next(folder.glob("o*")).read_text().split()[1])
+
+    def pgmax_run(self, size: int, models: int, sweeps: int) -> dict:
+        script = Path(__file__).with_name("pgmax_grids.py")
+        command = ["taskset", "-c", "0", self.pgmax, "-P", script, size, models, sweeps]
+        return json.loads(subprocess.check_output(list(map(str, command))))
 
 
-def libdai_seconds(program: Path, model: fgbench.Model, method: str, repeats: int = 3) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.fg"
-        fgbench.write(model, path)
-        return min(timing.seconds for timing in testdai(program, path, [method] * repeats))
-
-
-def merlin(
-    program: Path, model: fgbench.Model, method: str, *words: str, timeout: float = 600
-) -> tuple[float, float]:
-    """The process's time for all marginals, and its log Z."""
-    with tempfile.TemporaryDirectory() as folder:
-        fgbench.write(model, Path(folder) / "m.uai")
-        if not model.evidence:
-            (Path(folder) / "m.uai.evid").write_text("0")
-        files = ["--input-file", "m.uai", "--evidence-file", "m.uai.evid", "--output-file", "out"]
-        command = [
-            program,
-            *files,
-            "--task",
-            "MAR",
-            "--algorithm",
-            method,
-            "--output-format",
-            "uai",
-            *words,
-        ]
-        started = clock.now()
-        subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=timeout)
-        seconds = clock.now() - started
-        return seconds, float(next(Path(folder).glob("out*")).read_text().split()[1])
-
-
-def best_of(action: Callable[[], object], repeats: int = 3) -> float:
-    """The least wall time, without compiling. A slow action runs only once."""
-    times: list[float] = []
-    while len(times) <= repeats and sum(times) < 1:
-        start = clock.now()
-        action()
-        times.append(clock.now() - start)
-    return min(times)
-
-
-def our_seconds(models: Sequence[fgbench.Model], algorithm: str, **options: object) -> float:
-    """One whole `infer` call on these models as a batch, a model's share. Each call plans anew."""
-    given = fgbench.ModelBatch.stack(models) if len(models) > 1 else models[0]
-    return best_of(lambda: fgbench.infer(given, algorithm, **options)) / len(models)
-
-
-def duration(seconds: float) -> str:
-    for unit, size in [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]:
-        if seconds >= size:
-            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
-    return f"{seconds * 1e9:.3g} ns"
-
-
-def ratio(theirs: float, ours: float, target: float) -> str:
-    missed = "" if theirs / ours >= target else ", MISSED"
-    return f"{duration(ours)}, **{theirs / ours:.3g}×** (target {target:g}×{missed})"
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print("|", " | ".join(header), "|")
-    print("|" + " --- |" * len(header))
-    for row in rows:
-        print("|", " | ".join(map(str, row)), "|", flush=True)
+def agrum_seconds(model: fgbench.Model, timeout: float) -> float:
+    with scratch() as folder:
+        # Its reader takes the first variable of a scope to run fastest.
+        turned = [(scope, table.T.ravel()) for scope, table in model.factors]
+        fgbench.write(fgbench.Model(model.cardinalities, turned), folder / "m.uai")
+        return float(output_of(sys.executable, "-c", _AGRUM, folder / "m.uai", timeout=timeout))

@@ -1,17 +1,20 @@
-"""A large query beside plain xarray, and a report beside its run: python benchmarks/queries.py"""
+"""Queries, figures and reports, from the command to the file."""
 
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from peers import duration, print_table
-from runs import scratch, timed_run
 
+from benchmarks.peers import Peers
+from benchmarks.rows import Row, folded, under, versus
+from benchmarks.runs import scratch, timed_run
 from fgbench.store.writer import writing
 from fgbench.workflow import load
 
+NEEDS = ()
 BY_HAND = """
 import sys, xarray
 data = xarray.open_zarr(sys.argv[1])
@@ -47,25 +50,24 @@ def measure(*words: object) -> tuple[float, float]:
     return min(once() for _ in range(3))
 
 
-def main() -> None:
+def rows(peers: Peers) -> Iterator[Row]:
     with scratch() as folder:
         ten_million_cells(large := folder / "large.zarr")
-        words = ("--by", "coupling,algorithm", "-v", "marginal_error", "--format", "csv")
-        ours, theirs = (
-            measure("-m", "fgbench", "query", large, *words),
-            measure("-c", BY_HAND, large),
+        query = ("-m", "fgbench", "query", large, "-v", "marginal_error", "--format", "csv")
+        ours, gigabytes = measure(*query, "--by", "coupling,algorithm")
+        theirs, what = measure("-c", BY_HAND, large)[0], "a grouped query of 10⁷ cells"
+        yield versus(what, ours, "xarray by hand", theirs, 1)
+        yield under(f"{what}, memory", gigabytes, 1, " GB")
+        others = (["-s", "ci"], ["--ranks"], ["--compare", "bp", "trw"], ["--worst", 10])
+        cases = (
+            versus(f"`{words[0]}`", measure(*query, *words)[0], "that", theirs, 1 / 3)
+            for words in others
         )
-        run = min(timed_run("bethe-grid", folder / f"{k}.zarr").seconds for k in range(2))
-        page = measure("-m", "fgbench", "report", folder / "0.zarr", "-o", folder / "r.html")
-    rows = [
-        (
-            "a grouped query of 10⁷ cells",
-            *(f"{duration(s)}, {gb:.2f} GB" for s, gb in (ours, theirs)),
-        ),
-        ("the report of `bethe-grid`", duration(page[0]), f"its run, {duration(run)}"),
-    ]
-    print_table(("", "fgbench", "by hand in xarray"), rows)
+        yield from folded("other queries of it", "that query by hand", cases)
 
-
-if __name__ == "__main__":
-    main()
+        run = min(timed_run("bethe-grid", folder / f"{k}.zarr").seconds for k in range(3))
+        store, command = folder / "0.zarr", ("-m", "fgbench")
+        page = measure(*command, "report", store, "-o", folder / "r.html")[0]
+        yield versus("the report of `bethe-grid`", page, "its run", run, 1)
+        figure = measure(*command, "plot", store, "-o", folder / "f.pdf")[0]
+        yield versus("its first figure", figure, "its run", run, 1)

@@ -1,11 +1,12 @@
-"""Whole `fgbench run` processes, timed and measured from outside."""
+"""Whole `fgbench run` processes, timed and measured from outside; and the memory of a call."""
 
 import json
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+import tracemalloc
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import psutil
 
 import fgbench
+from benchmarks.rows import Row, best_of, duration, figure
 
 
 class Run(NamedTuple):
@@ -29,6 +31,25 @@ class Run(NamedTuple):
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)
+
+
+def peak_gigabytes(action: Callable[[], object]) -> float:
+    """What it allocates. Kernels allocate nothing of their own."""
+    tracemalloc.start()
+    action()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e9
+
+
+def growth(what: str, tenth: Callable[[], object], whole: Callable[[], object]) -> Row:
+    """The worse of time and memory. Within a factor of 2 of linear leaves room for the caches."""
+    small, large = ([best_of(each), peak_gigabytes(each)] for each in (tenth, whole))
+    ours, linear = (
+        f"{duration(k * s)}, {figure(k * gb)} GB" for k, (s, gb) in [(1, large), (10, small)]
+    )
+    ratio = min(10 * a / b for a, b in zip(small, large, strict=True))
+    return Row(what, ours, f"ten times a tenth, {linear}", ratio, 0.5)
 
 
 def command(workflow: str | Path, store: Path, *words: str) -> list[str]:

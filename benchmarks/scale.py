@@ -1,13 +1,14 @@
-"""How a run scales with its cells and its workers: python benchmarks/scale.py"""
+"""How a run scales with its cells and its workers."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from peers import duration, print_table
-from runs import scratch, timed_run
 
+from benchmarks.peers import Peers
+from benchmarks.rows import Row, duration, under, versus
+from benchmarks.runs import scratch, timed_run
 from fgbench import clock
 from fgbench.inference.base import Job
 from fgbench.store.schema import CELL, VARIABLES
@@ -16,6 +17,7 @@ from fgbench.sweep import clusters, steps
 from fgbench.sweep.sandbox import Sandbox
 from fgbench.workflow import load
 
+NEEDS = ()
 WORKFLOW = """seeds = 25_000
 algorithms = ["bp", "mean-field"]
 [model]
@@ -27,8 +29,8 @@ field = 0.1
 """
 
 
-def cost_of_limits() -> float:
-    """Building a batch and running three algorithms in the sandbox, over doing so directly."""
+def cost_of_limits() -> tuple[float, float]:
+    """Building a batch and running three algorithms directly, and in the sandbox."""
     models = load("bethe-grid").models
     middle, sandbox = {dim: each[len(each) // 2] for dim, each in models.axes.items()}, Sandbox()
 
@@ -47,7 +49,7 @@ def cost_of_limits() -> float:
         [(task(directly), task(sandbox.call, seconds=60, gigabytes=4)) for _ in range(15)]
     ).T
     sandbox.close()
-    return float(np.median(times[1] / times[0]) - 1)
+    return float(np.median(times[0])), float(np.median(times[1]))
 
 
 def cost_of_a_task() -> float:
@@ -79,7 +81,7 @@ def cost_of_a_cell(workflow: object) -> float:
         return (clock.now() - started) / 500_000
 
 
-def main() -> None:
+def rows(peers: Peers) -> Iterator[Row]:
     with scratch() as folder:
         path = folder / "scale.toml"
         path.write_text(WORKFLOW)
@@ -90,19 +92,14 @@ def main() -> None:
         one = timed_run(path, folder / "one.zarr", "--workers", "1")
         cell = cost_of_a_cell(path)
     busy = two.record["worker_seconds"] / (2 * two.record["seconds"])
-    rows = [
-        ("a million cells on two workers", duration(two.seconds), ""),
-        ("the driver's memory", f"{two.driver_bytes / 1e9:.2f} GB", "under 1 GB"),
-        ("the workers' time in tasks", f"{busy:.0%}", "over 85%"),
-        ("against a tenth of the cells", f"{two.seconds / tenth.seconds:.1f}×", "at most 11×"),
-        ("two workers against one", f"{one.seconds / two.seconds:.2f}×", "1.8×"),
-        ("a rerun with nothing pending", duration(again.seconds), "under 3 s"),
-        ("the cost of the cell limits", f"{cost_of_limits():.1%}", "under 5%"),
-        ("the driver's time a task", duration(cost_of_a_task()), ""),
-        ("the driver's time a cell written", duration(cell), ""),
-    ]
-    print_table(("", "measured", "target"), rows)
-
-
-if __name__ == "__main__":
-    main()
+    what = "10⁶ cells on two workers"
+    yield versus(what, two.seconds, "one worker", one.seconds, 1.8)
+    yield versus(what, two.seconds, "11 × a tenth of them", 11 * tenth.seconds, 1)
+    yield Row(f"{what}, time in tasks", f"{busy:.0%}", "a floor of 85%", busy / 0.85, 1)
+    yield under(f"{what}, the driver's memory", two.driver_bytes / 1e9, 1, " GB")
+    yield under("a rerun of them, with nothing pending", again.seconds, 3, " s")
+    directly, limited = cost_of_limits()
+    yield versus("a task under cell limits", limited, "without", directly, 0.95)
+    yield under(
+        f"the driver's time a task, and {duration(cell)} a cell", cost_of_a_task() * 1e3, 10, " ms"
+    )

@@ -1,5 +1,7 @@
 """The `fgbench` command. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -28,6 +30,10 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="fgbench")
 def main() -> None:
     """Benchmarks for inference in discrete factor graphs. Every logarithm is natural."""
+    # Looking for cycles among the libraries' objects, as they load and at the exit, would take a
+    # fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("fgbench")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]

@@ -1,71 +1,27 @@
-"""The one `njit` wrapper, with a disk cache that is safe for many processes."""
+"""The one `njit` wrapper."""
 
 import logging
-import os
-import tempfile
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-import llvmlite.binding
 import numba
-import platformdirs
-from filelock import FileLock
 from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload, register_jitable
 
 from fgbench import clock
-from fgbench.identity import sources_digest
+from fgbench.compiled.cache import keep_on_disk
 
 # No fastmath: it assumes that there is no log 0, and would let results depend on the batch.
-_FLAGS = {"error_model": "numpy", "nogil": True}
+# Kernels allocate nothing, so they do without Numba's runtime and its reference counts.
+_FLAGS = {"error_model": "numpy", "nogil": True, "_nrt": False}
 
 Function = Callable[..., Any]
-
-
-@cache
-def cache_folder() -> Path | None:
-    """A folder named by all that compiled code depends on, or None if none can be written.
-
-    Numba alone does not notice when a function in another file changes.
-    """
-    sources, processor = (
-        sources_digest("compiled", "inference"),
-        llvmlite.binding.get_host_cpu_name(),
-    )
-    checked = "-checked" * bool(numba.config.BOUNDSCHECK)
-    name = f"{sources}-{processor}-numba{numba.__version__}{checked}"
-    root = os.environ.get("FGBENCH_CACHE") or platformdirs.user_cache_dir("fgbench")
-    folder = Path(root) / name
-    try:
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     dispatcher = numba.njit(function, no_cfunc_wrapper=True, **_FLAGS)
-    folder = cache_folder()
-    if folder is None:
-        return dispatcher
-
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    dispatcher.enable_caching()
-    numba.config.CACHE_DIR = users_folder
-    compile_unlocked = dispatcher.compile
-
-    def compile_locked(signature: Any) -> Any:
-        # Numba updates a function's cache index without a lock.
-        name = f"{function.__module__}.{function.__name__}.lock"
-        with global_compiler_lock, FileLock(folder / name):
-            return compile_unlocked(signature)
-
-    dispatcher.compile = compile_locked
+    keep_on_disk(dispatcher)
     return dispatcher
 
 

@@ -1,6 +1,7 @@
 """The process in which a worker runs whatever might hang, crash or eat the memory."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -41,6 +42,7 @@ def main() -> None:
     os.set_inheritable(channel, False)
     faulthandler.enable(crash_report, all_threads=False)
 
+    gc.disable()  # imports leave no garbage, and go quicker
     # Only now: NumPy may start threads, and the fork must come before them.
     import fgbench.compiled  # noqa: F401 (it stops the clock while Numba compiles)
     from fgbench import clock
@@ -48,6 +50,8 @@ def main() -> None:
     from fgbench.sweep import steps
     from fgbench.sweep.channel import Channel, opened
 
+    gc.freeze()
+    gc.enable()
     connection = Channel(socket.socket(fileno=channel))
 
     def spread(function: Any, items: Any) -> Any:

@@ -6,13 +6,14 @@ import numpy as np
 
 from fgbench.compiled import Pointer, helper, kernel, raw
 from fgbench.inference.graph import Graph
+from fgbench.inference.junction_tree import annealing
 from fgbench.inference.streams import uniform
 from fgbench.inference.tournament import hold, rekey
 from fgbench.model import Floats, Ints
 
 #: No order is followed past a table of 2^MAX_WIDTH entries in all.
 MAX_WIDTH = 48
-_HOPELESS = 2.0**42
+_WORTH_ANNEALING, _HOPELESS = 1e7, 2.0**42
 
 
 class Order(NamedTuple):
@@ -49,44 +50,65 @@ _POOL_FULL = -1.0
 
 def any_order(graph: Graph) -> Ints:
     """Plain min-fill however wide the model is, which splits fewer buckets than narrower orders."""
-    order = find_order(graph, np.inf, most_work=0)
-    return order.variables if order.cost < np.inf else graph.breadth_first
+    search = _Search(graph, np.inf)
+    search.attempt()
+    return search.best.variables if search.best.cost < np.inf else graph.breadth_first
 
 
-def find_order(
-    graph: Graph, ceiling: float = 2.0**MAX_WIDTH, most_work: float = 2e8, given: Ints | None = None
-) -> Order:
-    """The best of weighted min-fill, a breadth-first sweep, and min-fill with growing noise.
+def find_order(graph: Graph, given: Ints | None = None) -> Order:
+    """The best of weighted min-fill, a breadth-first sweep, noisy min-fill, and annealing.
 
     The search depends on the structure alone, so results do not depend on the batch or the clock.
     If an order is `given`, it and plain min-fill are all that is tried.
     """
-    n = len(graph.cardinalities)
-    weights = np.rint(8 * np.log2(graph.cardinalities)).astype(np.int64)
-    # Hubs first, or each of their edges would cost a pass over all the others.
-    joining = np.argsort(graph.link_start[:-1] - graph.link_start[1:], kind="stable")
-    pool = np.empty(64 * n + 8 * len(graph.link_slots), np.int64)
-    best, trial, work = Order(joining, np.inf, 0), 0, 0
-    while trial < 1 + (given is not None) or (
-        given is None and work < min(best.cost / 4, most_work)
-    ):
-        if trial >= 4 and best.cost > _HOPELESS:
+    search = _Search(graph, 2.0**MAX_WIDTH)
+    search.attempt()
+    if given is not None:
+        search.attempt(given)
+        return search.best
+
+    small = len(graph.cardinalities) * len(graph.scope_start) <= annealing.MAX_SIZE
+    while search.work < min(search.best.cost / 4, 1e6 if small else 2e8):
+        if search.trials >= 4 and search.best.cost > _HOPELESS:
             break
-        keys, fixed = np.zeros(n), trial == 1
-        if fixed:
-            keys[graph.breadth_first if given is None else given] = np.arange(n)
-        game = _Game(weights, *np.zeros((len(_Game._fields) - 1, n), np.int64))
-        counters, order = np.zeros(5, np.int64), np.empty(n, np.int64)
-        queue = (keys, np.empty(2 * n, np.int64))
-        limit = min(best.cost, ceiling)
-        cost = _eliminate(graph, joining, game, pool, counters, queue, fixed, trial, limit, order)
+        search.attempt(graph.breadth_first if search.trials == 1 else None)
+
+    # Each round is longer, and the next is only for an order that is still getting better.
+    nanoseconds, misses = 2e7, 0
+    while small and _WORTH_ANNEALING < (cost := search.best.cost) < np.inf:
+        effort = min(nanoseconds, cost / 2)
+        search.attempt(annealing.annealed(graph, search.best.variables, effort, search.trials))
+        misses += search.best.cost > cost / 1.2
+        nanoseconds *= 3
+        if nanoseconds > min(search.best.cost, 2e9) or misses > (search.best.cost < _HOPELESS):
+            break
+    return search.best
+
+
+class _Search:
+    def __init__(self, graph: Graph, ceiling: float):
+        self.graph, self.ceiling = graph, ceiling
+        self.weights = np.rint(8 * np.log2(graph.cardinalities)).astype(np.int64)
+        # Hubs first, or each of their edges would cost a pass over all the others.
+        self.joining = np.argsort(graph.link_start[:-1] - graph.link_start[1:], kind="stable")
+        self.pool = np.empty(64 * len(self.weights) + 8 * len(graph.link_slots), np.int64)
+        self.best, self.trials, self.work = Order(self.joining, np.inf, 0), 0, 0
+
+    def attempt(self, given: Ints | None = None) -> None:
+        """That order, or the next greedy one."""
+        n, limit = len(self.weights), min(self.best.cost, self.ceiling)
+        keys, counters, order = np.zeros(n), np.zeros(5, np.int64), np.empty(n, np.int64)
+        if given is not None:
+            keys[given] = np.arange(n)
+        game = _Game(self.weights, *np.zeros((len(_Game._fields) - 1, n), np.int64))
+        arrays = (self.graph, self.joining, game, self.pool, counters, (keys, np.empty(2 * n, int)))
+        cost = _eliminate(*arrays, given is not None, self.trials, limit, order)
         if cost == _POOL_FULL:
-            pool = np.empty(4 * len(pool), np.int64)
-            continue
-        if cost < best.cost:
-            best = Order(order, cost, int(counters[_CLIQUE]))
-        trial, work = trial + 1, work + 20_000 + counters[_WORK]
-    return best
+            self.pool = np.empty(4 * len(self.pool), np.int64)
+            return self.attempt(given)
+        if cost < self.best.cost:
+            self.best = Order(order, cost, int(counters[_CLIQUE]))
+        self.trials, self.work = self.trials + 1, self.work + 20_000 + counters[_WORK]
 
 
 @helper

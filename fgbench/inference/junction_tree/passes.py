@@ -30,6 +30,7 @@ from fgbench.compiled import (
     wide,
 )
 from fgbench.inference.graph import Graph
+from fgbench.inference.junction_tree.floors import raise_derivatives, raise_entries
 from fgbench.inference.junction_tree.memory import Places
 from fgbench.inference.junction_tree.plan import Plan
 from fgbench.inference.junction_tree.runs import differentiate_run, multiply_run
@@ -190,13 +191,16 @@ def _settle(values: Pointer, derivatives: Pointer, size: int, leaf: bool) -> Non
 
 @helper
 def _settle_all(
-    values: Pointer, derivatives: Pointer, size: int, leaf: bool, runs: Pointer
-) -> None:
-    done = 0
+    values: Pointer, derivatives: Pointer, size: int, leaf: bool, runs: Pointer, floored: bool
+) -> float:
+    """Returns the doubt, if `floored`."""
+    done, doubt = 0, 0.0
     if runs is not None:
+        doubt = raise_derivatives(doubles(values), doubles(derivatives), size * floored)
         done = size - size % LANES
         _settle(regrouped(values, LANES), regrouped(derivatives, LANES), size // LANES, leaf)
     _settle(values + done, derivatives + done, size - done, leaf)
+    return doubt
 
 
 @kernel
@@ -209,12 +213,16 @@ def run(
     rows: Rows,
     guarded: bool,
     run_array: Ints | None,
-) -> None:
-    """`run_array` is the plan's runs for one model in plain floats, and otherwise None."""
+    floored: bool,
+) -> float:
+    """`run_array` is the plan's runs for one model in plain floats, and otherwise None.
+
+    Only such a run can be `floored`, and it then returns its doubt. See `floors.py`.
+    """
     g, p, m, w, lanes, runs = raw((graph, plan, places, work, lane_arrays, run_array))
     logs, log_z, marginals, joint = lanes
     steps, at, segments = len(p.lefts), m.addresses, len(m.segment_start) - 1
-    leaves, zero = len(p.sizes) - steps, like(w.arena, 0.0)
+    leaves, zero, doubt = len(p.sizes) - steps, like(w.arena, 0.0), 0.0
     priors, root = w.arena + g.table_start[len(g.table_start) - 1], w.arena + at[len(p.sizes) - 1]
     for k in range(len(w.spare)):
         w.spare[k] = zero
@@ -237,6 +245,8 @@ def run(
                 unsafe = unsafe or (guarded and left_range())
                 if not unsafe and (whole or at[leaves + step] >= m.shared):
                     high = _forward(p, at, w, step, leaves + step, runs)
+                    if floored:
+                        raise_entries(doubles(w.arena + at[leaves + step]), p.sizes[leaves + step])
                     taken_out, power = taken_out * wide(power), power_of_two(high)
                     w.scales[leaves + step] = 1.0 / power
             if whole:
@@ -245,13 +255,13 @@ def run(
                 _backward(p, at, w, step, leaves + step, runs)
                 derivatives = w.spare
                 for operand in (p.lefts[step], p.rights[step]):
-                    _settle_all(
-                        w.arena + at[operand], derivatives, p.sizes[operand], operand < leaves, runs
-                    )
-                    derivatives = derivatives + p.sizes[operand]
+                    values, size = w.arena + at[operand], p.sizes[operand]
+                    doubt += _settle_all(values, derivatives, size, operand < leaves, runs, floored)
+                    derivatives = derivatives + size
         for state in range(len(marginals)):
             marginals[state] = plain(priors[state])
         for entry in range(len(joint)):
             joint[entry] = plain(w.arena[entry])
         if not (unsafe or (guarded and left_range())):
             store_group(lanes, rows, first)
+    return doubt

@@ -1,8 +1,8 @@
 """An elimination order as a list of products of two tensors, with their cost known in advance.
 
 The first tensors are the factors, the priors and the number 1; each step adds one. A bucket's
-tensors are multiplied smallest first, and the last product sums the variable out, so that the
-table of a clique is never built.
+tensors are multiplied, smallest product first, and the last product sums the variable out, so
+that the table of a clique is never built.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from fgbench.model import Floats, Ints
 
 #: In a large model, a run of entries is worth keeping from this length, and is grown up to this.
 _SHORTEST_RUN, _LONG_RUN = 16, 512
+#: In a bucket of up to this many tensors, every pair is tried for the next product.
+_FEW_TENSORS = 48
 
 
 class Plan(NamedTuple):
@@ -157,6 +159,23 @@ def _lay_out(d: _Draft, p: Plan, tensor: int, step: int) -> None:
     p.sizes[tensor], p.axis_ends[step], p.runs[step] = size, kept + (run > 1), run * (run > 1)
 
 
+@helper
+def _best_pair(d: _Draft, p: Plan, count: int) -> tuple[int, int]:
+    """The two of the bucket's tensors with the smallest product."""
+    best, pair = np.inf, (0, 0)
+    for second in range(count):
+        for first in range(second if d.sizes[second] < np.inf else 0):
+            size, left, right = d.sizes[first], d.members[first], d.members[second]
+            a = p.axis_start[left]
+            for b in range(p.axis_start[right], p.axis_start[right + 1]):
+                while a + 1 < p.axis_start[left + 1] and p.axis_ranks[a] < p.axis_ranks[b]:
+                    a += 1
+                size *= 1 if p.axis_ranks[a] == p.axis_ranks[b] else d.states[b]
+            if size < best:
+                best, pair = size, (first, second)
+    return pair
+
+
 @kernel
 def _fill(graph: Graph, draft: _Draft, plan: Plan) -> None:
     g, d, p = raw((graph, draft, plan))
@@ -186,9 +205,11 @@ def _fill(graph: Graph, draft: _Draft, plan: Plan) -> None:
             count, tensor = count + 1, d.links[tensor]
         hold(d.sizes, d.winners, count)
         for left_to_do in range(count - 1, 0, -1):
-            first = d.winners[1]
+            first, second = d.winners[1], -1
+            if d.large and count <= _FEW_TENSORS:
+                first, second = _best_pair(d, p, count)
             rekey(d.sizes, d.winners, count, first, np.inf)
-            second, last = d.winners[1], last + 1
+            second, last = d.winners[1] if second < 0 else second, last + 1
             _add_product(d, p, last, d.members[first], d.members[second], left_to_do == 1)
             d.members[second] = last
             rekey(d.sizes, d.winners, count, second, float(p.sizes[last]))

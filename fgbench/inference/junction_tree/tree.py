@@ -9,9 +9,10 @@ from msgspec import Meta
 
 from fgbench.compiled import Layout
 from fgbench.errors import TooLarge
-from fgbench.inference.base import Job
+from fgbench.inference.base import ZERO_PARTITION, Job
 from fgbench.inference.graph import graph_of
 from fgbench.inference.junction_tree import passes
+from fgbench.inference.junction_tree.floors import is_harmless
 from fgbench.inference.junction_tree.memory import place
 from fgbench.inference.junction_tree.order import MAX_WIDTH, find_order
 from fgbench.inference.junction_tree.plan import make_plan
@@ -61,7 +62,7 @@ class Tree:
                 "free; lower memory_gb"
             )
         together = not self.large and 8 * needed < min(2**28, self.memory_gb * 1e9)
-        layout, result = Layout.of(len(job), wide, together), job.blank()
+        layout = Layout.of(len(job), wide, together)
         block = min(
             places.spare,
             (2 * math.isqrt(places.spare) + 2) * max(structure.most_states, self.plan.runs.max()),
@@ -71,7 +72,18 @@ class Tree:
             *layout.plain.arrays(structure.n_states),
             *np.empty((4, block), np.int64),
         )
-        rows, runs = Rows.of(job, result), self.plan.runs if layout == Layout(1) else None
-        lanes = Lanes.of(rows, layout)
-        passes.run(self.graph, self.plan, places, work, lanes, rows, not wide, runs)
-        return completed(result, kind=Kind.exact)
+        runs = self.plan.runs if layout == Layout(1) else None
+
+        def run(part: Job, floored: bool) -> BatchResult:
+            rows = Rows.of(part, result := part.blank())
+            arrays = (self.graph, self.plan, places, work, Lanes.of(rows, layout), rows)
+            doubt = passes.run(*arrays, not wide, runs, floored)
+            if floored and not is_harmless(doubt, result):
+                result.log_z[:] = np.nan
+            return completed(result, kind=Kind.exact)
+
+        result = run(job, False)
+        if self.large and not wide:  # wide floats would take it several times as long
+            for row in np.flatnonzero(~result.answered & (result.reason != ZERO_PARTITION))[:, None]:
+                result.put(row, run(job.take(row), True))
+        return result
