@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from benchmarks.peers import Peers
-from benchmarks.rows import HEADER, Row
+from benchmarks.rows import HEADER
 
 GROUPS = (
     "algorithms",

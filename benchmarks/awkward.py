@@ -1,8 +1,8 @@
 """Each algorithm on each awkward input, one model at a time, with the same limit on its sweeps.
 
 A peer is stopped once it has shown the target to hold twice over, and after 2 s at the soonest.
-An input is left out where we refuse it or the peer breaks down. libDAI's program takes quadratic
-time to list its beliefs, so for the 1000×1000 grid it gets a 100×100 one, counted 100 times.
+An input is left out where we refuse it or the peer breaks down. libDAI's program does not get
+through the 1000×1000 grid in three minutes, so it has a 100×100 one, counted 100 times.
 """
 
 import subprocess
@@ -24,6 +24,8 @@ NEEDS = ("libdai", "merlin")
 TARGET = 5
 #: Only these get the million variables, and for a tenth of their sweeps.
 LINEAR = ("bp", "mean-field", "trw", "gibbs", "hak")
+#: These get a tenth too.
+SLOW = {("gbp", "40 states"), ("gbp", "arity 10"), ("lcbp", "mixed cardinalities")}
 SWEEPS = {"bp": 100, "mean-field": 100, "trw": 100, "tree-ep": 20, "hak": 20, "gbp": 20, "lcbp": 20}
 SWEEPS |= {"gibbs": 1000, "ais": 1000, "loop-series": 20}
 
@@ -51,7 +53,8 @@ def _settings(algorithm: str, sweeps: int) -> tuple[dict, str]:
 
 
 def _case(peers: Peers, algorithm: str, given: Input) -> Row:
-    options, method = _settings(algorithm, SWEEPS.get(algorithm, 0) // (10 if given.scale > 1 else 1))
+    slow = given.scale > 1 or (algorithm, given.name) in SLOW
+    options, method = _settings(algorithm, SWEEPS.get(algorithm, 0) // (10 if slow else 1))
     options = {"ibound": 3} if algorithm == "wmb" else options
     ours = sum(best_of(partial(fgbench.infer, m, algorithm, **options)) for m in given.models)
     patience, theirs = max(2, 2 * TARGET * ours), 0.0
@@ -67,13 +70,14 @@ def _case(peers: Peers, algorithm: str, given: Input) -> Row:
                 theirs += peers.testdai(file, [method], limit)[0] * given.scale
     except subprocess.TimeoutExpired:
         return versus(given.name, ours, "the peer", patience, TARGET, stopped=True)
-    counts = theirs / len(given.models) > 0.01
-    return versus(given.name, ours, "the peer", theirs, TARGET if counts else None)
+    return versus(given.name, ours, "the peer", theirs, TARGET if theirs > 0.01 else None)
 
 
 def _cases(peers: Peers, algorithm: str, inputs: list[Input]) -> Iterator[Row]:
     for given in inputs:
-        if algorithm in LINEAR or given.scale == 1:
+        # LCBP's time grows with the square of the size.
+        most = 10**6 if algorithm in LINEAR else 2000 if algorithm == "lcbp" else 10**4
+        if given.models[0].structure.n_variables <= most:
             try:
                 yield _case(peers, algorithm, given)
             except (fgbench.InputError, subprocess.CalledProcessError) as error:
@@ -88,7 +92,9 @@ def rows(peers: Peers) -> Iterator[Row]:
             files = [folder / f"{len(inputs)}-{k}.fg" for k in range(len(models))]
             scale = 100 if models[0].structure.n_variables == 10**6 else 1
             for model, file in zip(models, files, strict=True):
-                fgbench.write(model if scale == 1 else fgbench.generate("grid", size=100, **WEIGHTS), file)
+                fgbench.write(
+                    model if scale == 1 else fgbench.generate("grid", size=100, **WEIGHTS), file
+                )
             started = time.perf_counter()
             peers.testdai(files[0], [IDLE])
             inputs.append(Input(name, models, files, time.perf_counter() - started, scale))

@@ -5,6 +5,7 @@ libDAI takes to read it.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import count
 
@@ -62,7 +63,7 @@ def _reductions(peers: Peers) -> Iterator[Row]:
                 options = {"strength": 5} if "binary-pairwise" in name else {}
                 return fgbench.reduce(model, name, **options).model
 
-            if not (kind == "mixed cardinalities" and name.startswith("planar")):
+            with suppress(fgbench.TooLarge):
                 yield _against_floor(peers, f"`{name}` of {kind}", best_of(reduce), reduce())
 
 

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from fgbench.sweep.clusters import Workers
 
 
+#: Up to this many, one process can feed every core.
+_FEW_CELLS = 500
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM came. All that had finished is stored."""
 
@@ -57,7 +61,7 @@ class Where:
 
             read_profile(Path(self.cluster))
 
-    def connect(self) -> AbstractContextManager["Workers"]:
+    def connect(self, few_tasks: bool = False) -> AbstractContextManager["Workers"]:
         from fgbench.sweep import clusters
 
         if self.client is not None:
@@ -68,7 +72,7 @@ class Where:
             return queued(Path(self.cluster))
         if self.scheduler is not None:
             return clusters.running(str(self.scheduler))
-        return clusters.local(self.workers)
+        return clusters.local(self.workers, in_threads=few_tasks)
 
 
 def default_store(workflow: Workflow) -> str:
@@ -135,12 +139,18 @@ def execute(
         for work in pending_cells(writer.arrays["status"], writer.places, retry):
             models, cells = models + len(work), cells + int(work.cells.sum())
         if cells:
-            _compute(workflow, writer, where, retry, models, cells if progress else 0)
+            _compute(workflow, writer, where, retry, models, cells, progress)
         return cells, summarise(writer.arrays, writer.labels.axes, writer.places)
 
 
 def _compute(
-    workflow: Workflow, writer: Writer, where: Where, retry: bool, models: int, shown: int
+    workflow: Workflow,
+    writer: Writer,
+    where: Where,
+    retry: bool,
+    models: int,
+    cells: int,
+    progress: bool,
 ) -> None:
     from fgbench.sweep.feeding import Feeder
 
@@ -151,8 +161,8 @@ def _compute(
     writer.record_run(workflow, {})
     with (
         _catching_signals() as caught,
-        progress_bar(shown) as advance,
-        where.connect() as workers,
+        progress_bar(cells * progress) as advance,
+        where.connect(few_tasks=cells <= _FEW_CELLS) as workers,
     ):
         feeder, started = Feeder(workflow, writer, dispatcher, workers), time.monotonic()
         with closing(feeder.feed()) as steps:

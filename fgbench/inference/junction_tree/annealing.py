@@ -77,9 +77,9 @@ def annealed(graph: Graph, order: Ints, work: float, seed: int) -> Ints:
         waiting += sorted(pairs[node].tolist(), key=lambda k: -tree.costs[k]) * (node >= leaves)
     closes = np.zeros(nodes, int)
     closes[pairs[leaves:]] = places[leaves:, None]
-    node, bit = np.nonzero(np.unpackbits(sets.view(np.uint8), axis=1, bitorder="little"))
+    holders, bit = np.nonzero(np.unpackbits(sets.view(np.uint8), axis=1, bitorder="little"))
     keys = np.full(present.shape[1], -1)
-    np.maximum.at(keys, bit, closes[node])
+    np.maximum.at(keys, bit, closes[holders])
     return np.argsort(keys[bits], kind="stable")
 
 

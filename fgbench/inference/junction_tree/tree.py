@@ -84,6 +84,8 @@ class Tree:
 
         result = run(job, False)
         if self.large and not wide:  # wide floats would take it several times as long
-            for row in np.flatnonzero(~result.answered & (result.reason != ZERO_PARTITION))[:, None]:
+            for row in np.flatnonzero(~result.answered & (result.reason != ZERO_PARTITION))[
+                :, None
+            ]:
                 result.put(row, run(job.take(row), True))
         return result
