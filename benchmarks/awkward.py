@@ -1,6 +1,6 @@
 """Each algorithm on each awkward input, one model at a time, with the same limit on its sweeps.
 
-A peer is stopped once it has shown the target to hold twice over, and after 2 s at the soonest.
+A peer is stopped once it has shown the target to hold with a fifth to spare, and after 2 s at the soonest.
 An input is left out where we refuse it or the peer breaks down. libDAI's program does not get
 through the 1000×1000 grid in three minutes, so it has a 100×100 one, counted 100 times.
 """
@@ -24,6 +24,8 @@ NEEDS = ("libdai", "merlin")
 TARGET = 5
 #: Only these get the million variables, and for a tenth of their sweeps.
 LINEAR = ("bp", "mean-field", "trw", "gibbs", "hak")
+#: These list millions of cavity states or loops, for minutes or hours in either program.
+HOURS = {("lcbp", "arity 10"), ("loop-series", "arity 10")}
 #: These get a tenth too.
 SLOW = {("gbp", "40 states"), ("gbp", "arity 10"), ("lcbp", "mixed cardinalities")}
 SWEEPS = {"bp": 100, "mean-field": 100, "trw": 100, "tree-ep": 20, "hak": 20, "gbp": 20, "lcbp": 20}
@@ -57,7 +59,7 @@ def _case(peers: Peers, algorithm: str, given: Input) -> Row:
     options, method = _settings(algorithm, SWEEPS.get(algorithm, 0) // (10 if slow else 1))
     options = {"ibound": 3} if algorithm == "wmb" else options
     ours = sum(best_of(partial(fgbench.infer, m, algorithm, **options)) for m in given.models)
-    patience, theirs = max(2, 2 * TARGET * ours), 0.0
+    patience, theirs = max(2, 1.2 * TARGET * ours), 0.0
     if given.models[0].log_values.max() > 100:
         method = method.replace("logdomain=0", "logdomain=1")
     try:
@@ -77,7 +79,7 @@ def _cases(peers: Peers, algorithm: str, inputs: list[Input]) -> Iterator[Row]:
     for given in inputs:
         # LCBP's time grows with the square of the size.
         most = 10**6 if algorithm in LINEAR else 2000 if algorithm == "lcbp" else 10**4
-        if given.models[0].structure.n_variables <= most:
+        if given.models[0].structure.n_variables <= most and (algorithm, given.name) not in HOURS:
             try:
                 yield _case(peers, algorithm, given)
             except (fgbench.InputError, subprocess.CalledProcessError) as error:

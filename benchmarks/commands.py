@@ -14,6 +14,9 @@ from benchmarks.runs import scratch
 
 NEEDS = ("libdai",)
 TINY = 'algorithms = ["bp"]\n[model]\nfamily = "grid"\nsize = 4\ncoupling = [0.2, 0.4]\n'
+ON_PROCESSES = (
+    "from fgbench import cli; from fgbench.sweep import driver; driver._FEW_CELLS = 0; cli.main()"
+)
 
 
 def _in_turns(*commands: list[object], rounds: int = 9) -> list[float]:
@@ -45,7 +48,6 @@ def rows(peers: Peers) -> Iterator[Row]:
         yield versus("`fgbench infer -a bp`, a 200×200 grid", ours, "libDAI", theirs, 5)
 
         tiny.write_text(TINY)
-        run = ["-m", "fgbench", "run", tiny, "-o", folder / "{}.zarr"]
-        workers = "from fgbench.sweep.clusters import local\nwith local(2): pass"
-        ours, theirs = _in_turns(run, ["-c", workers], rounds=4)
-        yield versus("`fgbench run`, two cells", ours, "starting two Dask workers", theirs, 1)
+        run = ["run", tiny, "-o", folder / "{}.zarr"]
+        ours, theirs = _in_turns(["-m", "fgbench", *run], ["-c", ON_PROCESSES, *run], rounds=4)
+        yield versus("`fgbench run`, two cells", ours, "on worker processes", theirs, 1)

@@ -11,9 +11,9 @@ HEADER = "| | fgbench | beside | ratio | target |\n| --- | --- | --- | --- | ---
 
 
 def best_of(action: Callable[[], object], repeats: int = 3) -> float:
-    """The least wall time, without compiling. A slow action runs only once."""
+    """The least wall time, without compiling. A slow action runs twice, or over 5 s once."""
     times: list[float] = []
-    while len(times) <= repeats and sum(times) < 1:
+    while len(times) <= repeats and sum(times) < (1 if len(times) > 1 else 5):
         start = clock.now()
         action()
         times.append(clock.now() - start)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fgbench.inference import infer
+from fgbench.inference.core import core_slots
 from fgbench.inference.graph import graph_of
-from fgbench.inference.loops.enumeration import core_slots
 from fgbench.inference.supermodular import AS_GIVEN, NEITHER, supermodularity
 from fgbench.model import BatchResult, Condition, Ints, Model, ModelBatch
 from fgbench.model.conditioning import Conditioned

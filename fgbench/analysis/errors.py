@@ -1,8 +1,8 @@
-"""Distances between marginals."""
+"""Distances between marginals, and ranks by errors."""
 
 import numpy as np
 
-from fgbench.model import Floats, Structure
+from fgbench.model import Floats, Status, Structure
 
 
 def total_variation(
@@ -13,6 +13,11 @@ def total_variation(
         return np.zeros(len(marginals)), np.zeros(len(marginals))
     distances = np.add.reduceat(np.abs(marginals - truth), structure.state_start[:-1], axis=1) / 2
     return distances[:, :variables].mean(axis=1), distances[:, :variables].max(axis=1)
+
+
+def contested(values: Floats, status: np.ndarray) -> np.ndarray:
+    """Which models count when the last axis is compared: some have a value, and none is pending."""
+    return ~np.isnan(values).all(axis=-1) & (status != Status.pending).all(axis=-1)
 
 
 def mean_ranks(errors: Floats, tie: float = 1e-8) -> Floats:

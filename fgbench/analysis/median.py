@@ -10,7 +10,7 @@ import numpy as np
 
 from fgbench.errors import InputError, NotApplicable
 from fgbench.inference.graph import graph_of
-from fgbench.inference.search import FOUND, GAVE_UP, hard_factors, likely_states
+from fgbench.inference.search import FOUND, GAVE_UP, THOROUGH, hard_factors, likely_states
 from fgbench.model import Ints, Model, ModelBatch
 from fgbench.model.conditioning import Conditioned
 
@@ -51,9 +51,7 @@ def median_witness(model: Model) -> tuple[State, State, State] | None:
         """A state of positive weight in which a table is at this entry."""
         forced = logs.copy()
         forced[table], forced[table.start + entry] = -np.inf, 0
-        chosen, (outcome,) = likely_states(
-            ModelBatch(structure, forced[None]), graph, thorough=True
-        )
+        chosen, (outcome,) = likely_states(ModelBatch(structure, forced[None]), graph, THOROUGH)
         if outcome == GAVE_UP:
             raise InputError("the median test is undecided: the search for positive states gave up")
         return chosen[0, 1::2].astype(int) if outcome == FOUND else None

@@ -6,6 +6,7 @@ for them, one lane at a time.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,14 +49,24 @@ class Plain:
 
     def like(self, other: Any) -> "Plain":
         """A constant, a scalar or another pack as a number of this kind."""
-        if isinstance(other, Plain | Wide):
-            return other.plain()
         kind = self.value.type
+        if isinstance(other, Plain | Wide):
+            other = other.plain()
+            return other if other.width == self.width else other.pick([0] * self.width)
         if not isinstance(other, ir.Value):
             return Plain(self.builder, ir.Constant(kind, [float(other)] * kind.count))
         first = self.builder.insert_element(ir.Constant(kind, None), other, cgutils.int32_t(0))
-        zeros = ir.Constant(ir.VectorType(cgutils.int32_t, kind.count), None)
-        return Plain(self.builder, self.builder.shuffle_vector(first, first, zeros))
+        return Plain(self.builder, first).pick([0] * self.width)
+
+    @property
+    def width(self) -> int:
+        return self.value.type.count
+
+    def pick(self, lanes: Sequence[int], following: "Plain | None" = None) -> "Plain":
+        """A pack of these lanes. Those of `following` are numbered after ours."""
+        chosen = ir.Constant(ir.VectorType(cgutils.int32_t, len(lanes)), list(lanes))
+        value = self.builder.shuffle_vector(self.value, (following or self).value, chosen)
+        return Plain(self.builder, value)
 
     def plain(self) -> "Plain":
         return self
@@ -151,13 +162,25 @@ class Wide:
 
     The mantissa is in [1, 2), or NaN. The exponent is a whole double, −inf for zero. This does the
     job of the log domain at full precision, and a sum needs no exp or log.
+
+    No comparison here feeds two choices: for one lane LLVM would make that a branch, which the
+    processor would guess wrong half of the time.
     """
 
     mantissa: Plain
     exponent: Plain
 
     def like(self, other: Any) -> "Wide":
-        return other if isinstance(other, Wide) else self.mantissa.like(other).wide()
+        if not isinstance(other, Wide):
+            return self.mantissa.like(other).wide()
+        return other if other.width == self.width else other.pick([0] * self.width)
+
+    @property
+    def width(self) -> int:
+        return self.mantissa.width
+
+    def pick(self, lanes: Sequence[int]) -> "Wide":
+        return Wide(self.mantissa.pick(lanes), self.exponent.pick(lanes))
 
     def wide(self) -> "Wide":
         return self
@@ -166,12 +189,12 @@ class Wide:
         return self.mantissa * self.exponent.exp2_whole()
 
     def carry(self, limit: float = 2) -> "Wide":
-        over = self.mantissa.compare(">=", limit)
-        return Wide(self.mantissa * over.select(0.5, 1), self.exponent + over.select(1, 0))
+        half = self.mantissa.compare(">=", limit).select(0.5, 1)
+        return Wide(self.mantissa * half, self.exponent + half._call("fmuladd", -2, 2))
 
     def borrow(self) -> "Wide":
-        under = self.mantissa < 1
-        return Wide(self.mantissa * under.select(2, 1), self.exponent - under.select(1, 0))
+        twice = (self.mantissa < 1).select(2, 1)
+        return Wide(self.mantissa * twice, self.exponent - (twice - 1))
 
     def __mul__(self, other: Any) -> "Wide":
         other = self.like(other)
@@ -184,10 +207,12 @@ class Wide:
 
     def __add__(self, other: Any) -> "Wide":
         other = self.like(other)
-        ahead = self.exponent > other.exponent
-        large, small = ahead.select(self, other), ahead.select(other, self)
-        shift = (small.exponent - large.exponent).exp2_whole()
-        return Wide(large.mantissa + small.mantissa * shift, large.exponent).carry()
+        top = (self.exponent > other.exponent).select(self.exponent, other.exponent)
+        return Wide(self._mantissa_at(top) + other._mantissa_at(top), top).carry()
+
+    def _mantissa_at(self, exponent: Plain) -> Plain:
+        below = self.exponent - exponent
+        return self.mantissa * (below < 0).select(below, 0).exp2_whole()
 
     def __lt__(self, other: Any) -> Mask:
         other = self.like(other)

@@ -1,12 +1,13 @@
 """Packs: the Numba type of a number with one lane a model, and what kernels can do with it.
 
-`+ * / < >` work on all packs, and `- abs` on plain ones. A scalar stands for itself in each lane.
+`+ * / < >` work on all packs, and `- abs` on plain ones. A scalar stands for itself in each lane,
+and so does a pack of one lane on the right.
 """
 
 import math
 import operator
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -85,7 +86,7 @@ def _operation(emit: Callable[..., Any], names: tuple[Any, ...], *operands: type
         result = emit(*arguments(builder, kinds, [None] * len(kinds), lambda *_: 1.0))
         if isinstance(result, ir.Value):
             return types.boolean if result.type == cgutils.bool_t else types.float64
-        return PackType(packs[0].width, type(result).__name__)
+        return PackType(getattr(result, "width", packs[0].width), type(result).__name__)
 
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         def scalar(value: ir.Value, kind: types.Type) -> ir.Value:
@@ -107,7 +108,7 @@ def _operation(emit: Callable[..., Any], names: tuple[Any, ...], *operands: type
 
 def _operator(*names: Any) -> None:
     def emit(left: Any, *right: Any) -> Any:
-        if right and (isinstance(right[0], Wide) or not isinstance(left, Plain | Wide)):
+        if right and not isinstance(left, Wide if isinstance(right[0], Wide) else Plain | Wide):
             left = right[0].like(left)
         return names[0](left, *right)
 
@@ -175,10 +176,20 @@ def log(x: Pack) -> Pack:
 
 
 @operation
-def power_of_two(x: Pack) -> Pack:
-    """The largest power of two that is not above x; 1 for zero. Scaling by it is exact."""
-    parts = x.wide()
-    return (x > 0).select(x.like(Wide(parts.mantissa.like(1), parts.exponent)), 1)
+def scale_of(x: Pack) -> Pack:
+    """The largest power of two that is not above x, as scaling by that is exact.
+
+    It is 1 for zero, and for a wide number, which needs no scaling.
+    """
+    if isinstance(x, Wide):
+        return x.like(1)
+    return (x > 0).select(x.wide().exponent.exp2_whole(), 1)
+
+
+@operation
+def scaled(x: Pack, scale: Pack) -> Pack:
+    """The product with a number made from `scale_of`."""
+    return x if isinstance(x, Wide) else x * scale
 
 
 @operation
@@ -206,18 +217,18 @@ def all_lanes(condition: Pack) -> Any:
     return builder.icmp_unsigned("==", builder.bitcast(condition.value, bits), bits(-1))
 
 
-def _lanes_of(x: Plain) -> list[ir.Value]:
-    return [
-        x.builder.extract_element(x.value, cgutils.int32_t(k)) for k in range(x.value.type.count)
-    ]
+def _folded(x: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while half := x.width // 2:
+        x = combine(x.pick(range(half)), x.pick(range(half, 2 * half)))
+    return x
 
 
 @operation
-def lane_sum(x: Pack) -> Any:
-    return reduce(x.builder.fadd, _lanes_of(x))
+def lane_sum(x: Pack) -> Pack:
+    """As a pack of one lane."""
+    return _folded(x, operator.add)
 
 
 @operation
-def lane_maximum(x: Pack) -> Any:
-    builder = x.builder
-    return reduce(lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a), _lanes_of(x))
+def lane_maximum(x: Pack) -> Pack:
+    return _folded(x, maximum)

@@ -7,20 +7,23 @@ hold packs. `p[k]`, `len(p)` and `p + k` work. With NUMBA_BOUNDSCHECK=1 every in
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from fgbench.compiled.arithmetic import Plain
 from fgbench.compiled.packs import PackType
 
 Pointer = Any
 
 
 class PointerType(types.Type):
-    def __init__(self, item: types.Type):
-        self.item = item
-        super().__init__(f"pointer({item})")
+    def __init__(self, item: types.Type, interleaved: bool = False):
+        #: Whether each mantissa is followed by its exponent, as in wide packs of one lane.
+        self.item, self.interleaved = item, interleaved
+        super().__init__(f"pointer({item}{', interleaved' * interleaved})")
 
 
 @register_model(PointerType)
@@ -96,17 +99,19 @@ def doubles(_: Any, pointer: Any) -> Any:
 
 @intrinsic
 def regrouped(_: Any, pointer: Any, width: Any) -> Any:
-    """The doubles behind a pointer to doubles or plain packs, as packs of a constant width."""
+    """The numbers behind a pointer to plain packs, or to wide ones of one lane, as packs of a
+    constant width."""
     if not isinstance(width, types.IntegerLiteral):
         return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
         address, length = cgutils.unpack_tuple(builder, values[0], 2)
-        length = builder.mul(length, length.type(getattr(pointer.item, "width", 1)))
+        length = builder.mul(length, length.type(pointer.item.width))
         length = builder.sdiv(length, length.type(width.literal_value))
         return cgutils.make_anonymous_struct(builder, [address, length])
 
-    return PointerType(PackType(width.literal_value, "Plain"))(pointer, width), lower
+    item = PackType(width.literal_value, pointer.item.kind)
+    return PointerType(item, item.kind == "Wide")(pointer, width), lower
 
 
 @intrinsic
@@ -136,6 +141,12 @@ def _alignment(item: types.Type) -> int | None:
     return 8 if isinstance(item, PackType) else None
 
 
+def _shuffled(builder: Any, pair: ir.Value, lanes: np.ndarray) -> ir.Value:
+    first, second = (Plain(builder, part) for part in cgutils.unpack_tuple(builder, pair, 2))
+    parts = [first.pick(chosen, second).value for chosen in lanes.tolist()]
+    return cgutils.make_anonymous_struct(builder, parts)
+
+
 type_callable(operator.getitem)(lambda _: lambda p, k: p.item if _indexes(p, k) else None)
 type_callable(operator.add)(lambda _: lambda p, k: p if _indexes(p, k) else None)
 type_callable(len)(lambda _: lambda p: types.intp if isinstance(p, PointerType) else None)
@@ -150,14 +161,20 @@ def _type_store(_: Any) -> Any:
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
     item = signature.return_type
     place, _ = _locate(context, builder, signature, values, True)
-    return context.unpack_value(builder, item, place, _alignment(item))
+    value = context.unpack_value(builder, item, place, _alignment(item))
+    if signature.args[0].interleaved:
+        return _shuffled(builder, value, np.arange(2 * item.width).reshape(-1, 2).T)
+    return value
 
 
 @lower_builtin(operator.setitem, PointerType, types.Integer, types.Any)
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
     item = signature.args[2]
     place, _ = _locate(context, builder, signature, values, True)
-    context.pack_value(builder, item, values[2], place, _alignment(item))
+    value = values[2]
+    if signature.args[0].interleaved:
+        value = _shuffled(builder, value, np.arange(2 * item.width).reshape(2, -1).T.reshape(2, -1))
+    context.pack_value(builder, item, value, place, _alignment(item))
     return context.get_dummy_value()
 
 

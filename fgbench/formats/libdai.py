@@ -27,17 +27,15 @@ def _transposed(structure: Structure, factors: Ints, indices: Ints) -> Ints:
 
 def read_model(path: Path) -> Model:
     numbers = Numbers(path)
-    blocks = []
-    for factor in range(numbers.count("the number of factors")):
-        what = f"factor {factor}"
-        arity = numbers.count(f"the number of variables of {what}")
-        first_slot = numbers.position
-        numbers.take(2 * arity, what)
-        listed = numbers.count(f"the number of entries of {what}")
-        blocks.append((arity, first_slot, listed, numbers.position))
-        numbers.take(2 * listed, what)
+    n_factors = numbers.count("the number of factors")
+    # A factor is a count of variables with two numbers each, then a count of entries with two each.
+    heads, counts = numbers.lists(
+        2 * n_factors, 2, "the factors", "the numbers of variables and of entries"
+    )
     numbers.finish("the last factor")
-    arities, first_slots, listed_counts, first_pairs = np.array(blocks, int).reshape(-1, 4).T
+    (first_slots, first_pairs), (arities, listed_counts) = (
+        each.reshape(-1, 2).T for each in (heads, counts)
+    )
 
     slots = ragged_range(first_slots, arities)
     labels, first_seen, variables = np.unique(

@@ -141,6 +141,20 @@ class Numbers:
             )
         return values.astype(np.int64)
 
+    def lists(self, count: int, width: int, whole: str, what: str) -> tuple[Ints, Ints]:
+        """Lists that each are a length, and then `width` numbers an item: where their items start,
+        and their lengths."""
+        heads, place, values, end = [], self.position, self.values.data, len(self.values)
+        for _ in range(count):
+            if place >= end:
+                break
+            heads.append(place)
+            length = values[place]
+            place += 1 + (width * int(length) if 0 <= length < end else 0)
+        lengths = self.counts_at(np.array(heads, int), what)
+        self.take(count + width * int(lengths.sum(dtype=float)), whole)
+        return np.array(heads, int) + 1, lengths
+
     def finish(self, what: str) -> None:
         if self.left:
             self.fail(self.position, f"{self.left} more numbers follow {what}")

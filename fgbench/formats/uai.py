@@ -19,15 +19,8 @@ def read_model(path: Path) -> Model:
     cardinalities = numbers.counts(n_variables, "the cardinalities", least=1)
 
     n_factors = numbers.count("the number of factors")
-    headers: list[int] = []
-    place, value_at, end = numbers.position, numbers.values.item, len(numbers.values)
-    while len(headers) < n_factors and place < end:
-        headers.append(place)
-        arity = value_at(place)
-        place += 1 + (int(arity) if 0 <= arity < end else 0)
-    arities = numbers.counts_at(np.array(headers, int), "the sizes of the scopes")
-    numbers.take(n_factors + int(arities.sum(dtype=float)), "the scopes")
-    slots = ragged_range(np.array(headers, int) + 1, arities)
+    first_slots, arities = numbers.lists(n_factors, 1, "the scopes", "the sizes of the scopes")
+    slots = ragged_range(first_slots, arities)
     variables = numbers.counts_at(slots, "the variables of a scope")
     for bad in np.flatnonzero(variables >= n_variables)[:1]:
         numbers.fail(

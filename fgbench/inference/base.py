@@ -87,12 +87,12 @@ def spread_over(client: Any) -> Callable[..., Iterable[Any]]:
 
     def spread(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
         sent = client.submit(bytes, pickle.dumps(function), pure=False)
-        futures = [client.submit(_call, sent, item, pure=False) for item in items]
+        futures = [client.submit(call_pickled, sent, item, pure=False) for item in items]
         while futures:
             yield futures.pop(0).result()
 
     return spread
 
 
-def _call(function: bytes, item: Any) -> Any:
+def call_pickled(function: bytes, item: Any) -> Any:
     return pickle.loads(function)(item)

@@ -26,7 +26,7 @@ from fgbench.inference.iteration import (
     sweep,
 )
 from fgbench.inference.lanes import Lanes
-from fgbench.inference.search import FOUND, IMPOSSIBLE, hard_factors, likely_states
+from fgbench.inference.search import FOUND, IMPOSSIBLE, THOROUGH, hard_factors, likely_states
 from fgbench.inference.tables import contract, expected, normalised_exp, outer, sum_unaries
 from fgbench.model import BatchResult, Floats, Ints, Kind, ModelBatch, Status
 
@@ -63,7 +63,7 @@ def solve(job: Job, options: MeanField) -> BatchResult:
         blind = ModelBatch(job.structure, np.nan_to_num(job.batch.log_values, neginf=0))
         job = replace(job, batch=blind)
     structure, graph, logs = job.structure, graph_of(job.structure), job.batch.log_values
-    likely, outcomes = likely_states(job.batch, graph, thorough=True)
+    likely, outcomes = likely_states(job.batch, graph, THOROUGH)
     start = starting_logs(job, options, likely)
     for model in np.flatnonzero(logs.min(axis=1, initial=0) == -np.inf):
         pinned = np.zeros(structure.n_variables, bool)

@@ -16,6 +16,17 @@ from fgbench.model import Floats, Ints, ModelBatch, Structure
 FOUND, IMPOSSIBLE, GAVE_UP = range(3)
 
 
+class Effort(NamedTuple):
+    """How many table entries a search may look at before it gives up."""
+
+    fixed: float
+    an_entry: float
+
+
+#: The time of a few sweeps; that, or a millisecond; and some seconds.
+BRIEF, USUAL, THOROUGH = Effort(1e4, 20), Effort(1e5, 20), Effort(2e8, 100)
+
+
 class _Search(NamedTuple):
     #: By state: whether it is still allowed, and whether the factor under review supports it.
     allowed: Ints
@@ -69,12 +80,11 @@ def allowed_states(batch: ModelBatch) -> np.ndarray:
 
 
 def likely_states(
-    batch: ModelBatch, graph: Graph, thorough: bool = False
+    batch: ModelBatch, graph: Graph, effort: Effort = USUAL
 ) -> tuple[np.ndarray, Ints]:
     """A mask of the chosen states, and how each search ended.
 
-    The choice has positive weight if the search ended in FOUND. A `thorough` search gives up
-    after some seconds, and any other after about the time of a few sweeps.
+    The choice has positive weight if the search ended in FOUND.
     """
     structure = batch.structure
     s, n = structure.n_states, structure.n_variables
@@ -83,9 +93,9 @@ def likely_states(
     if _greedy(graph, batch.log_values, scores, state, chosen, outcomes):
         return chosen, outcomes
 
-    effort = 2e8 + 100 * structure.n_entries if thorough else 1e5 + 20 * structure.n_entries
+    work = effort.fixed + effort.an_entry * structure.n_entries
     for model in np.flatnonzero(outcomes != FOUND):
-        outcomes[model], state, _ = _search(structure, graph, batch.log_values[model], effort)
+        outcomes[model], state, _ = _search(structure, graph, batch.log_values[model], work)
         chosen[model] = False
         chosen[model, structure.state_start[:-1] + np.maximum(state, 0)] = True
     return chosen, outcomes

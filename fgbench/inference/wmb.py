@@ -86,8 +86,11 @@ class _Work(NamedTuple):
 
 def _partition(items: list[tuple[Scope, int]], limit: int) -> list[tuple[set[int], list]]:
     """Largest first, each into the mini-bucket with room that it shares most with."""
+    items = sorted(items, key=lambda item: -len(item[0]))
+    if items and len(whole := {i for scope, _ in items for i in scope}) <= limit:
+        return [(whole, items)]
     minis: list[tuple[set[int], list]] = []
-    for item in sorted(items, key=lambda item: -len(item[0])):
+    for item in items:
         scope = set(item[0])
         room = [m for m in minis[-32:] if len(m[0] | scope) <= max(limit, len(m[0]))]
         if not room:
@@ -103,39 +106,40 @@ def _plan(structure: Structure, ibound: int) -> _Plan:
     rank = np.argsort(order).tolist()
     buckets: list[list[tuple[Scope, int]]] = [[] for _ in order]
     for scope, start in zip(structure.scopes, structure.table_start.tolist(), strict=False):
-        buckets[min(rank[i] for i in scope)].append((scope, start))
+        buckets[min(map(rank.__getitem__, scope))].append((scope, start))
 
-    planner, shared, counts = Planner(structure, "mini-buckets"), [], []
-    scopes: list[tuple[int, ...]] = []
-    inputs, input_counts, table_start = [], [], [0]
+    scopes: list[Scope] = []
+    shared, counts, inputs = [], [], []
     for variable, items in zip(order.tolist(), buckets, strict=True):
         minis = _partition(items, ibound + 1) or [({variable}, [])]
         common = set.intersection(*(m[0] for m in minis)) if len(minis) > 1 else {variable}
         counts.append(len(minis))
         for variables, members in minis:
             scope = tuple(sorted(variables, key=rank.__getitem__))
-            start, end = planner.tables([scope])
-            for small, source in members:
-                planner.project(start, scope, small)
-                inputs.append(source)
             if len(scope) > 1:
                 buckets[rank[scope[1]]].append((scope[1:], ~len(scopes)))
             scopes.append(scope)
             shared.append(tuple(sorted(common)))
-            input_counts.append(len(members))
-            table_start.append(end)
+            inputs.append(members)
+
+    planner = Planner(structure, "mini-buckets")
+    table_start, states = planner.tables(scopes), structure.cardinalities[order]
+    for start, scope, members in zip(table_start, scopes, inputs, strict=False):
+        for small, _ in members:
+            planner.project(start, scope, small)
     for scope, small in zip(scopes, shared, strict=True):
         planner.project(0, scope, small)
+    projections = planner.projections()
     return _Plan(
         starts(counts),
         structure.state_start[order],
-        structure.cardinalities[order],
+        states,
         np.array(table_start),
-        starts([planner.size(scope[1:]) for scope in scopes]),
-        starts(list(map(planner.size, shared))),
-        starts(input_counts),
-        np.array(inputs, np.int64),
-        planner.projections(),
+        starts(np.diff(table_start) // np.repeat(states, counts)),
+        starts(projections.sizes[-len(scopes) :]),
+        starts(list(map(len, inputs))),
+        np.array([source for members in inputs for _, source in members], np.int64),
+        projections,
     )
 
 

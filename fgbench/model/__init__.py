@@ -1,7 +1,7 @@
 """Discrete factor graphs, batches of them, and the results of inference."""
 
 from fgbench.model.models import Factor, Model, ModelBatch
-from fgbench.model.results import BatchResult, Condition, Kind, Result, Status
+from fgbench.model.results import BatchResult, Condition, Kind, Result, Status, has_answer
 from fgbench.model.structure import Floats, Ints, Structure
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "Result",
     "Status",
     "Structure",
+    "has_answer",
 ]

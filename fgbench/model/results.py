@@ -50,7 +50,11 @@ class Condition(IntEnum):
 
 #: A run with a looser tolerance than this may have converged, but proves no bound.
 _FIXED_POINT = 1e-8
-_ANSWERED = np.isin(list(Status), [Status.ok, Status.not_converged])
+
+
+def has_answer(status: Any) -> Any:
+    """Converged or not. For an array of any kind."""
+    return (status == int(Status.ok)) | (status == int(Status.not_converged))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -130,7 +134,7 @@ class BatchResult:
 
     @property
     def answered(self) -> np.ndarray:
-        return _ANSWERED[self.status]
+        return has_answer(self.status)
 
     @property
     def at_fixed_point(self) -> np.ndarray:

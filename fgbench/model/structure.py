@@ -28,6 +28,13 @@ def ragged_range(first: Ints, sizes: Ints) -> Ints:
     return np.repeat(first - start[:-1], sizes) + np.arange(start[-1])
 
 
+def later_pairs(groups: Ints, keys: Ints) -> tuple[Ints, Ints]:
+    """Each item with every other of its group that has a later key."""
+    order, places = np.lexsort((keys, groups)), np.arange(1, len(groups) + 1)
+    later = starts(np.bincount(groups))[groups[order] + 1] - places
+    return np.repeat(order, later), order[ragged_range(places, later)]
+
+
 def check_size(count: float, what: str) -> None:
     if count > MAX_ENTRIES:
         raise TooLarge(f"{count:.4g} {what} are more than the limit of {MAX_ENTRIES:,} in a model")

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fgbench.analysis.errors import mean_ranks
+from fgbench.analysis.errors import contested, mean_ranks
 from fgbench.errors import InputError, unknown
-from fgbench.model import Floats, Kind, Status
+from fgbench.model import Floats, Kind, Status, has_answer
 from fgbench.queries import selection
 from fgbench.queries.selection import check_dimensions, check_fair, dimensions, load
-from fgbench.store.schema import ANSWERED
 
 STATISTICS = ("mean", "ci", "median", "std", "min", "max", "count")
 DEFAULT_VARIABLES = ("abs_log_z_error", "marginal_error", "seconds")
@@ -41,7 +40,7 @@ class Groups:
         if name not in selection.variable_names(self.data):
             raise unknown("variable", name, selection.variable_names(self.data))
         values = load(self.data, name, self.order).reshape(self.shape)
-        answered = (self.status == ANSWERED[0]) | (self.status == ANSWERED[1])
+        answered = has_answer(self.status)
         return values if answered.all() else np.where(answered, values, np.nan)
 
     def table(self) -> pd.DataFrame:
@@ -58,6 +57,12 @@ def status_counts(status: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]
     counts = {code: np.count_nonzero(status == int(code), axis=axes) for code in [*Status][1:]}
     counts[Status.pending] = math.prod(status.shape[1:]) - sum(counts.values())
     return {prefix + code.name: n for code, n in counts.items() if code in always or n.any()}
+
+
+def known_mean(values: Floats, axis: int | tuple[int, ...] = (1, 2)) -> Floats:
+    """Over what is not NaN; by default, of each group."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return values.mean(axis=axis, where=~np.isnan(values))
 
 
 def interval(values: Floats, level: float = 0.95) -> tuple[Floats, Floats]:
@@ -91,9 +96,9 @@ def _statistic(values: Floats, name: str) -> dict[str, np.ndarray]:
         return {name: np.count_nonzero(~np.isnan(flat), axis=1)}
     if not flat.size:
         return {name: np.full(len(flat), np.nan)}
+    if name == "mean":
+        return {name: known_mean(flat, 1)}
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # groups of only NaN
-        if name == "mean":
-            return {name: flat.mean(axis=1, where=~np.isnan(flat))}
         return {
             name: getattr(np, f"nan{name}")(flat, axis=1, **{"ddof": 1} if name == "std" else {})
         }
@@ -126,8 +131,7 @@ def _contest(
     check_fair(data, variable)
     groups = Groups(data, selection.entries(data)[:-1] if by is None else by, last=["algorithm"])
     values = groups.values(variable)
-    counted = ~np.isnan(values).all(axis=-1) & (groups.status != Status.pending).all(axis=-1)
-    return groups, np.where(np.isnan(values), np.inf, values), counted
+    return groups, np.where(np.isnan(values), np.inf, values), contested(values, groups.status)
 
 
 def _wins(values: Floats, variable: str) -> Floats:
@@ -213,7 +217,7 @@ def worst(data: xr.Dataset, variable: str = "marginal_error", count: int = 10) -
     groups = Groups(data, dimensions(data))
     badness = np.nan_to_num(groups.values(variable).ravel(), nan=-np.inf, neginf=-np.inf)
     badness[groups.status.ravel() >= Status.timeout] = np.inf
-    chosen = np.argsort(-badness, kind="stable")[:count]
+    chosen = pd.Series(badness).nlargest(count).index.to_numpy()
     return cells(data, chosen[badness[chosen] > -np.inf], [variable, "reason"])
 
 

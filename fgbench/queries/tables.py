@@ -95,7 +95,9 @@ def write_parquet(table: pd.DataFrame, path: Path) -> None:
     try:
         table.to_parquet(path, engine="pyarrow", index=False)
     except ImportError:
-        raise InputError("Parquet needs pyarrow: pip install 'fgbench[parquet]'") from None
+        raise InputError(
+            "Parquet needs pyarrow: install fgbench with its extra `parquet`"
+        ) from None
 
 
 FORMATS = {"csv": as_csv, "json": as_json, "markdown": as_markdown, "latex": as_latex}

@@ -5,6 +5,7 @@ route through the faces, and the points where it crosses become nodes.
 """
 
 from collections import deque
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -29,17 +30,24 @@ def factor_graph_edges(structure: Structure) -> list[Edge]:
     return edges
 
 
-def is_planar(structure: Structure) -> bool:
-    import networkx
+def _fits_plane(edges: Iterable[Edge]) -> bool:
+    """networkx gives an embedding too, but is many times slower to say yes or no."""
+    import rustworkx
 
-    return networkx.is_planar(networkx.Graph(factor_graph_edges(structure)))
+    graph = rustworkx.PyGraph(multigraph=False)
+    graph.extend_from_edge_list(list(edges))
+    return rustworkx.is_planar(graph)
+
+
+def is_planar(structure: Structure) -> bool:
+    return _fits_plane(factor_graph_edges(structure))
 
 
 def _planar_part(edges: tuple[Edge, ...]) -> list[int]:
     """Some edges that are planar and keep each component connected: a forest, then greedily."""
     import networkx
 
-    if networkx.is_planar(networkx.Graph(edges)):
+    if _fits_plane(edges):
         return list(range(len(edges)))
     components = networkx.utils.UnionFind()
     kept: list[int] = []
@@ -51,7 +59,7 @@ def _planar_part(edges: tuple[Edge, ...]) -> list[int]:
     while place < len(others) and budget > 0:
         trial = kept + others[place : place + step]
         budget -= len(trial)
-        if networkx.is_planar(networkx.Graph(edges[number] for number in trial)):
+        if _fits_plane(edges[number] for number in trial):
             kept, place, step = trial, place + step, 2 * step
         else:
             place, step = place + (step == 1), max(1, step // 2)

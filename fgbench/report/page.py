@@ -16,12 +16,11 @@ import xarray as xr
 
 from fgbench.errors import InputError
 from fgbench.formats.text import write_lines
-from fgbench.model import Kind, Status
+from fgbench.model import Kind, Status, has_answer
 from fgbench.queries import selection, statistics
 from fgbench.queries.tables import rows_of, short
 from fgbench.report.figures import as_data, declared, draw_figure, main_error
 from fgbench.report.style import styled
-from fgbench.store.schema import ANSWERED
 from fgbench.workflow.figures import Figure
 
 _NEEDED = (
@@ -165,7 +164,7 @@ def write_report(store: xr.Dataset | str | Path, output: str | Path) -> None:
     whole = whole.assign(whole[list(_NEEDED)].compute().data_vars)
     error = _ranking_error(whole)
     board, runs = _leaderboard(whole, error), json.loads(whole.attrs.get("runs", "[]"))
-    answered = bool(whole["status"].isin(ANSWERED).any())
+    answered = bool(has_answer(whole["status"]).any())
     workflow = json.loads(whole.attrs.get("workflow", "{}"))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))

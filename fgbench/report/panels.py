@@ -1,24 +1,19 @@
 """Each kind of figure, drawn on one panel. A hollow marker has cells that are not `ok`."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from fgbench.analysis.errors import contested
 from fgbench.errors import InputError
 from fgbench.model import Kind, Status
 from fgbench.queries import selection
-from fgbench.queries.statistics import Groups, interval
+from fgbench.queries.statistics import Groups, interval, known_mean
 from fgbench.report.style import literal
 
 Looks = dict[str, dict[str, Any]]
-
-
-def _means(values: np.ndarray, axis: Any = (1, 2)) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nanmean(values, axis=axis)
 
 
 def _positions(axes: Axes, data: xr.Dataset, x: str) -> tuple[np.ndarray, bool]:
@@ -39,7 +34,7 @@ def _lines(axes: Axes, data: xr.Dataset, x: str, y: str, looks: Looks) -> None:
     groups = Groups(data, ["algorithm", x])
     values, shape = groups.values(y), (len(labels), len(places))
     means, clean = (
-        _means(values).reshape(shape),
+        known_mean(values).reshape(shape),
         (groups.status == Status.ok).all(axis=(1, 2)).reshape(shape),
     )
     lows, highs = (end.reshape(shape) for end in interval(values))
@@ -68,7 +63,7 @@ def curve(axes: Axes, data: xr.Dataset, x: str, y: str, looks: Looks) -> None:
     groups, (places, _) = Groups(data, [x]), _positions(axes, data, x)
     values = groups.values(y)
     for at, label, mean, low, high in zip(
-        places, data[x].values, _means(values), *interval(values), strict=True
+        places, data[x].values, known_mean(values), *interval(values), strict=True
     ):
         face = looks[label]["color"] if (groups.status[at] == Status.ok).all() else "white"
         axes.vlines(at, low, high, color=looks[label]["color"], linewidth=1)
@@ -104,7 +99,7 @@ def pareto(axes: Axes, data: xr.Dataset, x: str, y: str, looks: Looks) -> None:
     """One front for batched times and one for single ones, of algorithms that always answered."""
     groups, labels = Groups(data, ["algorithm"]), data["algorithm"].values.tolist()
     values = groups.values(y)
-    errors, times = _means(values), _means(groups.values("seconds"))
+    errors, times = known_mean(values), known_mean(groups.values("seconds"))
     complete = ~(np.isnan(values) & ~np.isnan(values).all(axis=0)).any(axis=(1, 2))
     for k, label in enumerate(labels):
         face = looks[label]["color"] if (groups.status[k] == Status.ok).all() else "white"
@@ -134,9 +129,7 @@ def profile(axes: Axes, data: xr.Dataset, x: str, y: str, looks: Looks) -> None:
     selection.check_fair(data, y)
     groups = Groups(data, [], last=["algorithm"])
     values = np.maximum(np.abs(groups.values(y)), 1e-12).reshape(-1, groups.shape[-1])
-    values = values[
-        ~np.isnan(values).all(axis=1) & (groups.status.reshape(values.shape) != 0).all(axis=1)
-    ]
+    values = values[contested(values, groups.status.reshape(values.shape))]
     axes.set_xlabel("factor of the best")
     if len(values):
         ratios = np.sort(values / np.nanmin(values, axis=1, keepdims=True), axis=0)
@@ -164,7 +157,9 @@ def anytime(axes: Axes, data: xr.Dataset, x: str, y: str, looks: Looks) -> None:
         if not np.isnan(ys).all():
             xs, ys = xs.reshape(len(xs), -1), ys.reshape(len(ys), -1)
             axes.plot(
-                _means(xs, 1), _means(np.abs(ys) if y.startswith("abs_") else ys, 1), **looks[label]
+                known_mean(xs, 1),
+                known_mean(np.abs(ys) if y.startswith("abs_") else ys, 1),
+                **looks[label],
             )
             axes.set_xscale("log")
     axes.set_xlabel("seconds a model" if x == "seconds" else "iterations")

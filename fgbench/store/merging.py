@@ -11,11 +11,12 @@ import numpy as np
 import xarray as xr
 
 from fgbench.errors import InputError
+from fgbench.model import has_answer
 from fgbench.store import reader, schema
 from fgbench.store.labels import differences
 from fgbench.store.location import is_remote, is_vacant
 from fgbench.store.lock import locked
-from fgbench.store.schema import ANSWERED, VARIABLES
+from fgbench.store.schema import VARIABLES
 
 
 def _joined(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
@@ -47,7 +48,7 @@ def _joined(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
         return data.reindex(labels, fill_value={name: VARIABLES[str(name)].fill for name in data})
 
     ours, theirs = padded(first, second), padded(second, first)
-    answered = [each["status"].isin(ANSWERED) for each in (ours, theirs)]
+    answered = [has_answer(each["status"]) for each in (ours, theirs)]
     clash = ours["status"] != theirs["status"]
     for name in ("log_z", "marginal_error"):
         clash |= abs(ours[name] - theirs[name]) > 1e-9 * (1 + abs(ours[name]))

@@ -91,8 +91,6 @@ VARIABLES = {
     "status": _flags("how the cell ended", Status),
 }
 
-#: The statuses of cells with an answer.
-ANSWERED = (Status.ok, Status.not_converged)
 #: The statuses that `--retry` runs again.
 FAILURES = (Status.timeout, Status.out_of_memory, Status.failed)
 

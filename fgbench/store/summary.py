@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import zarr
 
-from fgbench.analysis.errors import mean_ranks
-from fgbench.model import Floats, Ints, Status
+from fgbench.analysis.errors import contested, mean_ranks
+from fgbench.model import Floats, Ints, Status, has_answer
 from fgbench.store.blocks import blocks, read_block
-from fgbench.store.schema import ANSWERED, FAILURES
+from fgbench.store.schema import FAILURES
 
 MEANS = ("log_z_error", "marginal_error", "seconds")
 
@@ -42,14 +42,14 @@ def summarise(
         status = read_block(arrays["status"], block)
         flat = status.reshape(-1, *shape)
         counts += np.stack([(flat == code).sum(axis=0) for code in range(len(Status))], axis=-1)
-        answered = np.isin(flat, ANSWERED)
+        answered = has_answer(flat)
         for k, name in enumerate(MEANS if answered.any() else ()):
             values = np.abs(read_block(arrays[name], block)).reshape(flat.shape)
             known = answered & ~np.isnan(values)
             sums[k] += np.where(known, values, 0).sum(axis=0)
             sizes[k] += known.sum(axis=0)
             if name == "marginal_error" and shape[1] > 2:
-                counted = known.any(axis=2, keepdims=True) & (flat != 0).all(axis=2, keepdims=True)
+                counted = contested(np.where(known, values, np.nan), flat)[..., None]
                 ranks += (mean_ranks(np.where(known, values, np.inf)) * counted).sum(axis=0)
                 ranked += counted.sum(axis=0)
         for within in np.argwhere(np.isin(status, FAILURES))[: first_failure is None]:

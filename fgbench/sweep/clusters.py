@@ -72,17 +72,17 @@ def local(workers: int | None, in_threads: bool = False) -> Iterator[Workers]:
     """A task's work is in a child process either way. So for a few tasks the workers can be threads
     of this process, which start at once, and start a child only when they get a task."""
     count = workers or CPU_COUNT
-    shape: dict[str, Any] = {"n_workers": count, "threads_per_worker": 1, "processes": True}
-    shape |= {"host": "127.0.0.1", "security": True}
-    if in_threads:
-        shape = {"n_workers": 1, "threads_per_worker": count, "processes": False}
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(CONFIG))
         stack.enter_context(_without_main())
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="fgbench-"))
         with _deaf_to_ctrl_c():
             cluster = LocalCluster(
-                **shape,
+                n_workers=1 if in_threads else count,
+                threads_per_worker=count if in_threads else 1,
+                processes=not in_threads,
+                host="127.0.0.1",
+                security=True,
                 dashboard_address=LOOPBACK_HTTP,
                 worker_dashboard_address=LOOPBACK_HTTP,
                 scheduler_kwargs={"dashboard": False},

@@ -1,6 +1,5 @@
 """The steps of a task that run in the sandbox. Each is a plain function of its arguments."""
 
-import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -108,10 +107,6 @@ def truth(subject: Job | tuple[Reduced, Any], method: str, given: dict[str, Any]
     return run(
         replace(subject, spread=spread) if isinstance(subject, Job) else subject, method, given
     )
-
-
-def apply(function: bytes, item: Any) -> Any:
-    return pickle.loads(function)(item)
 
 
 def published(file: ModelFile, structure: Structure) -> BatchResult:

@@ -9,6 +9,7 @@ from typing import Any
 from distributed import wait, worker_client
 
 from fgbench import clock
+from fgbench.inference.base import call_pickled
 from fgbench.model import Status
 from fgbench.sweep import steps
 from fgbench.sweep.evaluation import Evaluation, Orders, Piece, Task
@@ -79,7 +80,7 @@ def end_run(run: str) -> None:
 
 def _slices(run: str, function: bytes, item: Any) -> Any:
     with _pool(run).sandbox() as sandbox:
-        return sandbox.call(steps.apply, function, item)
+        return sandbox.call(call_pickled, function, item)
 
 
 def perform(orders: Orders, task: Task) -> Outcome:

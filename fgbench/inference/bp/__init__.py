@@ -11,7 +11,7 @@ from fgbench.inference.bp import schedules, states  # noqa: F401 (states has met
 from fgbench.inference.bp.updates import General, Odds, WeightedGeneral, WeightedOdds
 from fgbench.inference.graph import Graph, graph_of, is_forest, specialised
 from fgbench.inference.iteration import Started, iterate, starting_logs
-from fgbench.inference.search import IMPOSSIBLE, likely_states
+from fgbench.inference.search import IMPOSSIBLE, USUAL, Effort, likely_states
 from fgbench.inference.supermodular import supermodularity
 from fgbench.model import BatchResult, Floats, Kind, Status
 
@@ -78,10 +78,11 @@ def from_start(
     weights: Floats = _UNWEIGHTED,
     restart: int = 0,
     strict: bool = False,
+    effort: Effort = USUAL,
 ) -> BatchResult:
     """`weights` are by factor. If `strict`, entries that fall count in the residual too."""
     structure = job.structure
-    likely, outcomes = likely_states(job.batch, graph)
+    likely, outcomes = likely_states(job.batch, graph, effort)
     start = _restart_logs(job, likely, restart) if restart else starting_logs(job, options, likely)
     kinds = 0 - (outcomes == IMPOSSIBLE)
     if structure.is_binary_pairwise and not strict:

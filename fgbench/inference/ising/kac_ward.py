@@ -27,7 +27,7 @@ from fgbench.families.graphs import lattice
 from fgbench.inference.base import Algorithm, Job
 from fgbench.inference.ising import as_lattice, bonds_of, couplings_of
 from fgbench.model import BatchResult, Floats, Ints, Kind, Status, Structure
-from fgbench.model.structure import ragged_range, starts
+from fgbench.model.structure import later_pairs
 from fgbench.options import Options
 
 _MOST_CORNERS = 2**23
@@ -101,16 +101,11 @@ def _in_plane(structure: Structure) -> _Surface:
 
 def _corners(surface: _Surface) -> scipy.sparse.csr_array:
     """K."""
-    order = np.lexsort((surface.places, surface.vertices))
-    later = (
-        starts(np.bincount(surface.vertices))[surface.vertices[order] + 1]
-        - np.arange(len(order))
-        - 1
-    )
-    if later.sum() > _MOST_CORNERS:
-        raise TooLarge(f"the matrix would have {2 * later.sum():,} entries, too many to factorise")
-    pairs = np.repeat(order, later), order[ragged_range(np.arange(len(order)) + 1, later)]
-    upper = scipy.sparse.csr_array((np.ones(len(pairs[0])), pairs), shape=(len(order),) * 2)
+    degrees = np.bincount(surface.vertices)
+    if (entries := int(degrees @ (degrees - 1))) > 2 * _MOST_CORNERS:
+        raise TooLarge(f"the matrix would have {entries:,} entries, too many to factorise")
+    pairs, size = later_pairs(surface.vertices, surface.places), len(surface.vertices)
+    upper = scipy.sparse.csr_array((np.ones(len(pairs[0])), pairs), shape=(size, size))
     return upper - upper.T
 
 

@@ -14,7 +14,6 @@ from fgbench.compiled import (
     Pack,
     Pointer,
     doubles,
-    first_lane,
     helper,
     kernel,
     lanes_in,
@@ -23,9 +22,10 @@ from fgbench.compiled import (
     log,
     maximum,
     plain,
-    power_of_two,
     raw,
     regrouped,
+    scale_of,
+    scaled,
     where,
     wide,
 )
@@ -97,7 +97,7 @@ def _multiply(p: Plan, at: Pointer, w: Work, step: int, tensor: int, terms: int)
             value = left[i] * right[j]
             for x in range(1, terms):
                 value += left[i + x * left_step] * right[j + x * right_step]
-            out[k] = value = value * scale
+            out[k] = value = scaled(value, scale)
             high = maximum(high, value)
     return high
 
@@ -113,7 +113,7 @@ def _differentiate(p: Plan, at: Pointer, w: Work, step: int, tensor: int, terms:
         d_left, d_right = w.spare + w.left_blocks[b], w.spare + (right_at + w.right_blocks[b])
         d_out = w.arena + (at[tensor] + b * block)
         for k in range(block):
-            i, j, d = w.left_places[k], w.right_places[k], d_out[k] * scale
+            i, j, d = w.left_places[k], w.right_places[k], scaled(d_out[k], scale)
             for _ in range(terms):
                 d_left[i] += d * right[j]
                 d_right[j] += d * left[i]
@@ -121,16 +121,12 @@ def _differentiate(p: Plan, at: Pointer, w: Work, step: int, tensor: int, terms:
 
 
 @helper
-def _in_runs(p: Plan, at: Pointer, w: Work, step: int, tensor: int, backward: bool) -> float:
-    """Either of the last two, for one model in plain floats."""
+def _in_runs(p: Plan, at: Pointer, w: Work, step: int, tensor: int, backward: bool) -> Pack:
+    """Either of the last two, for one model."""
     run, along = p.runs[step], p.right_strides[p.axis_ends[step] - 1] == 1
     blocks, block = _blocks(p, w, step, tensor, run)
-    left, right, high = p.lefts[step], p.rights[step], 0.0
-    arena, spare, scale = (
-        doubles(w.arena),
-        doubles(w.spare),
-        first_lane(w.scales[left] * w.scales[right]),
-    )
+    left, right, arena, spare = p.lefts[step], p.rights[step], w.arena, w.spare
+    scale, high = w.scales[left] * w.scales[right], like(arena, 0.0)
     steps = (p.terms[step], p.left_steps[step], p.right_steps[step])
     for b in range(blocks):
         for k in range(block):
@@ -140,7 +136,7 @@ def _in_runs(p: Plan, at: Pointer, w: Work, step: int, tensor: int, backward: bo
                 top = multiply_run(
                     arena + (at[left] + i), arena + (at[right] + j), out, run, along, steps, scale
                 )
-                high = max(high, top)
+                high = maximum(high, top)
             for _ in range(steps[0] if backward else 0):
                 ours, theirs = arena + (at[left] + i), arena + (at[right] + j)
                 differentiate_run(
@@ -154,7 +150,7 @@ def _in_runs(p: Plan, at: Pointer, w: Work, step: int, tensor: int, backward: bo
 def _forward(p: Plan, at: Pointer, w: Work, step: int, tensor: int, runs: Pointer) -> Pack:
     if runs is not None:  # noqa: SIM102 (Numba prunes only a test that stands alone)
         if runs[step]:
-            return like(w.arena, _in_runs(p, at, w, step, tensor, False))
+            return _in_runs(p, at, w, step, tensor, False)
     # A constant number of terms lets the compiler unroll the usual cases.
     if p.terms[step] == 1:
         return _multiply(p, at, w, step, tensor, 1)
@@ -247,7 +243,7 @@ def run(
                     high = _forward(p, at, w, step, leaves + step, runs)
                     if floored:
                         raise_entries(doubles(w.arena + at[leaves + step]), p.sizes[leaves + step])
-                    taken_out, power = taken_out * wide(power), power_of_two(high)
+                    taken_out, power = taken_out * wide(power), scale_of(high)
                     w.scales[leaves + step] = 1.0 / power
             if whole:
                 log_z[0], root[0] = offset + log(taken_out * wide(root[0])), 1.0 / root[0]

@@ -6,6 +6,7 @@ and the right operand has either the same ones or none of them.
 
 from fgbench.compiled import (
     LANES,
+    Pack,
     Pointer,
     helper,
     lane_maximum,
@@ -13,7 +14,15 @@ from fgbench.compiled import (
     like,
     maximum,
     regrouped,
+    scaled,
 )
+
+
+@helper
+def _lanes(values: Pointer, at: int, along: bool) -> Pack:
+    """The numbers from there on; or that one in each lane."""
+    full = regrouped(values + at, LANES)
+    return full[0] if along else like(full, values[at])
 
 
 @helper
@@ -24,30 +33,25 @@ def multiply_run(
     run: int,
     along: bool,
     steps: tuple[int, int, int],
-    scale: float,
-) -> float:
-    """On doubles. `steps` are the number of terms and their strides. Returns the largest entry."""
+    scale: Pack,
+) -> Pack:
+    """`steps` are the number of terms and their strides. Returns the largest entry."""
     terms, left_step, right_step = steps
-    full = regrouped(out, LANES)
-    high = like(full, 0.0)
+    high = like(regrouped(out, LANES), 0.0)
     for k in range(0, run - LANES + 1, LANES):
-        value = like(full, 0.0)
-        for x in range(terms):
-            other = (
-                regrouped(right + (x * right_step + k), LANES)[0]
-                if along
-                else like(full, right[x * right_step])
-            )
-            value += regrouped(left + (x * left_step + k), LANES)[0] * other
-        regrouped(out + k, LANES)[0] = value = value * scale
+        value = _lanes(left, k, True) * _lanes(right, k * along, along)
+        for x in range(1, terms):
+            other = _lanes(right, x * right_step + k * along, along)
+            value += _lanes(left, x * left_step + k, True) * other
+        regrouped(out + k, LANES)[0] = value = scaled(value, scale)
         high = maximum(high, value)
     top = lane_maximum(high)
     for k in range(run - run % LANES, run):
-        single = 0.0
-        for x in range(terms):
+        single = left[k] * right[k * along]
+        for x in range(1, terms):
             single += left[x * left_step + k] * right[x * right_step + k * along]
-        out[k] = single * scale
-        top = max(top, out[k])
+        out[k] = scaled(single, scale)
+        top = maximum(top, out[k])
     return top
 
 
@@ -60,19 +64,20 @@ def differentiate_run(
     d_out: Pointer,
     run: int,
     along: bool,
-    scale: float,
+    scale: Pack,
 ) -> None:
     """For one term."""
     total = like(regrouped(d_out, LANES), 0.0)
     for k in range(0, run - LANES + 1, LANES):
-        d = regrouped(d_out + k, LANES)[0] * scale
-        other = regrouped(right + k, LANES)[0] if along else like(d, right[0])
-        regrouped(d_left + k, LANES)[0] += d * other
+        d = scaled(_lanes(d_out, k, True), scale)
+        regrouped(d_left + k, LANES)[0] += d * _lanes(right, k * along, along)
         if along:
-            regrouped(d_right + k, LANES)[0] += d * regrouped(left + k, LANES)[0]
+            regrouped(d_right + k, LANES)[0] += d * _lanes(left, k, True)
         else:
-            total += d * regrouped(left + k, LANES)[0]
-    d_right[0] += lane_sum(total)
+            total += d * _lanes(left, k, True)
+    if not along:
+        d_right[0] += lane_sum(total)
     for k in range(run - run % LANES, run):
-        d_left[k] += d_out[k] * scale * right[k * along]
-        d_right[k * along] += d_out[k] * scale * left[k]
+        single = scaled(d_out[k], scale)
+        d_left[k] += single * right[k * along]
+        d_right[k * along] += single * left[k]

@@ -72,7 +72,7 @@ class Tree:
             *layout.plain.arrays(structure.n_states),
             *np.empty((4, block), np.int64),
         )
-        runs = self.plan.runs if layout == Layout(1) else None
+        runs = self.plan.runs if layout.width == 1 else None
 
         def run(part: Job, floored: bool) -> BatchResult:
             rows = Rows.of(part, result := part.blank())

@@ -10,11 +10,16 @@ import numpy as np
 from fgbench.compiled import kernel, raw, row
 from fgbench.inference import bp
 from fgbench.inference.base import ZERO_PARTITION, Job
+from fgbench.inference.graph import graph_of
+from fgbench.inference.search import BRIEF
 from fgbench.inference.solving import solve
 from fgbench.model import Floats, Ints, ModelBatch, Status, Structure
 from fgbench.model.structure import starts
 
 _ENTRIES_AT_ONCE = 2**20
+_BETHE = bp.ALGORITHM._replace(
+    solve=lambda job, options: bp.from_start(job, graph_of(job.structure), options, effort=BRIEF)
+)
 
 
 def cavity_logs(job: Job, blankets: list[tuple[int, ...]], options: bp.BP) -> tuple[Floats, Ints]:
@@ -34,9 +39,7 @@ def cavity_logs(job: Job, blankets: list[tuple[int, ...]], options: bp.BP) -> tu
         chosen = np.arange(first, min(first + step, len(weights)))
         _clamp(_arrays(structure), layout, logs, first, room[: len(chosen)])
         seeds = job.seeds[chosen // runs] + (chosen % runs << 32).astype(np.uint64)
-        result = solve(
-            Job(ModelBatch(structure, room[: len(chosen)]), seeds), bp.ALGORITHM, options
-        )
+        result = solve(Job(ModelBatch(structure, room[: len(chosen)]), seeds), _BETHE, options)
         for failed in np.flatnonzero(~result.answered):
             if result.reason[failed].startswith(ZERO_PARTITION):
                 result.log_z[failed], result.status[failed] = -np.inf, Status.ok

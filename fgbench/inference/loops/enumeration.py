@@ -15,6 +15,7 @@ import numpy as np
 
 from fgbench.compiled import helper, kernel, raw
 from fgbench.errors import TooLarge
+from fgbench.inference.core import core_slots
 from fgbench.model import Ints, Structure
 from fgbench.model.structure import starts
 
@@ -41,27 +42,6 @@ class Loops(NamedTuple):
     members: np.ndarray
     #: Whether these are all that there are.
     complete: bool
-
-
-@lru_cache(maxsize=16)
-def core_slots(structure: Structure) -> np.ndarray:
-    """The slots that are left when variables and factors with one link are removed, repeatedly."""
-    n, alive = structure.n_variables, [True] * len(structure.scope_variables)
-    ends = list(
-        zip(structure.scope_variables.tolist(), (n + structure.slot_factors).tolist(), strict=True)
-    )
-    slots: list[list[int]] = [[] for _ in range(n + structure.n_factors)]
-    for slot, nodes in enumerate(ends):
-        for node in nodes:
-            slots[node].append(slot)
-    degrees = list(map(len, slots))
-    leaves = [node for node, degree in enumerate(degrees) if degree == 1]
-    while leaves:
-        for slot in slots[leaves.pop()]:
-            for node in ends[slot] if alive[slot] else ():
-                alive[slot], degrees[node] = False, degrees[node] - 1
-                leaves += [node] * (degrees[node] == 1)
-    return np.array(alive, bool)
 
 
 def _parts(structure: Structure) -> Parts:

@@ -20,6 +20,8 @@ from fgbench.options import Options
 
 #: On the way, a zero is this many nats below its table's least weight. At the end it is zero.
 _PENALTY = 20.0
+#: This many chains go in step, and share the tables of each temperature.
+_IN_STEP = 64
 
 
 class AIS(Options, frozen=True, kw_only=True):
@@ -42,16 +44,14 @@ def _estimate(job: Job, soft: Floats, chains: Chains, options: AIS) -> BatchResu
         rng = np.random.default_rng(job.seeds[model])
         seeds = rng.integers(2**64, size=(options.chains, 4), dtype=np.uint64)
         states = rng.integers(structure.cardinalities, size=(options.chains, structure.n_variables))
-        log_weights, one_step = np.empty(options.chains), soft[model][None] / options.steps
-        for rows in chains.groups(options.chains):
-            chains.load(one_step, states[rows], seeds[rows])
-            log_weights[rows], states[rows] = chains.anneal(options.steps), chains.states
-        for chain in range(options.chains if logs.min(initial=0) == -np.inf else 0):
-            steps = states[chain, structure.scope_variables] * structure.strides
-            entries = structure.table_start[:-1] + np.add.reduceat(
-                steps, structure.scope_start[:-1]
+        log_weights = np.empty(options.chains)
+        for first in range(0, options.chains, _IN_STEP):
+            rows = slice(first, first + _IN_STEP)
+            log_weights[rows], states[rows] = chains.anneal(
+                soft[model], states[rows], seeds[rows], options.steps
             )
-            log_weights[chain] += 0 if logs[entries].min() > -np.inf else -np.inf
+            if logs.min(initial=0) == -np.inf:
+                log_weights[rows][logs[chains.entries_at(states[rows])].min(1) == -np.inf] = -np.inf
 
         top = log_weights.max()
         if top == -np.inf:
@@ -80,9 +80,8 @@ def solve(job: Job, options: AIS) -> BatchResult:
     def run(kind: int, rows: Any) -> BatchResult:
         if kind < 0:
             return job.take(rows).blank().give_up(slice(None), Status.failed, ZERO_PARTITION)
-        return _estimate(
-            job.take(rows), soft[rows], Chains(job.structure, graph, kind > 0), options
-        )
+        chains = Chains(job.structure, graph, options.chains, kind > 0, False)
+        return _estimate(job.take(rows), soft[rows], chains, options)
 
     impossible = likely_states(job.batch, graph)[1] == IMPOSSIBLE
     return job.by_kind(np.where(impossible, -1, needs_wide(job.structure, soft)), run)

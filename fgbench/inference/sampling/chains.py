@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fgbench.compiled import (
-    LANES,
     Layout,
     Pack,
     Pointer,
+    all_lanes,
     first_lane,
+    helper,
     kernel,
     like,
     method,
@@ -19,7 +20,7 @@ from fgbench.compiled import (
 )
 from fgbench.inference.graph import Graph
 from fgbench.inference.streams import draw_lanes
-from fgbench.inference.tables import total, weigh
+from fgbench.inference.tables import weigh
 from fgbench.model import Floats, Ints, Structure
 
 
@@ -65,17 +66,20 @@ def _general_pass(chain: _General, stream: Pointer) -> None:
         first, end = g.link_start[variable], g.link_start[variable + 1]
         count, old = g.cardinalities[variable], int(first_lane(chain.states[variable]))
         for x in range(count):
-            weight = chain.priors[g.state_start[variable] + x]
-            for link in range(first, end):
-                step = (x - old) * g.strides[g.link_slots[link]]
-                weight *= chain.tables[chain.entries[g.link_factors[link]] + step]
-            weights[x] = weight
+            weights[x] = chain.priors[g.state_start[variable] + x]
+        for link in range(first, end):
+            stride = g.strides[g.link_slots[link]]
+            table = chain.tables + (chain.entries[g.link_factors[link]] - old * stride)
+            for x in range(count):
+                weights[x] *= table[x * stride]
 
-        # A draw is below 1, so a state of weight zero is never reached.
-        level, below, new = like(weights, draw_lanes(stream)) * total(weights, count), weights[0], 0
+        below, new = weights[0], 0
         for x in range(1, count):
-            new += int(first_lane(where(level < below, 0.0, 1.0)))
-            below += weights[x]
+            weights[x] = below = below + weights[x]
+        # A draw is below 1, so a state of weight zero is never reached.
+        level = like(weights, draw_lanes(stream)) * below
+        for x in range(count - 1):
+            new += not all_lanes(level < weights[x])
         for link in range(first, end):
             chain.entries[g.link_factors[link]] += (new - old) * g.strides[g.link_slots[link]]
         chain.states[variable] = like(chain.states, new)
@@ -143,32 +147,48 @@ def _spin_energy(chain: _Spins, logs: Pointer, log_priors: Pointer) -> Pack:
     return result
 
 
+@helper
+def _copy(source: Pointer, target: Pointer, count: int) -> None:
+    for k in range(count):
+        target[k] = source[k]
+
+
 @kernel
-def _anneal(chain_arrays: Any, arrays: tuple[Pointer, ...], steps: int) -> None:
-    """Add the state's log weight under one step's model, multiply that in, and make a pass."""
-    chain, (stream, logs, log_priors, log_weight, tables, priors) = raw((chain_arrays, arrays))
+def _anneal(chain_arrays: Any, model: tuple[Pointer, ...], packs: tuple, steps: int) -> None:
+    """Multiply one step's model in. Then each pack of chains adds its state's log weight under
+    that, and makes a pass. They take turns in `chain`, so that they share its tables."""
+    chain, (logs, log_priors, tables, priors) = raw((chain_arrays, model))
+    entries, all_entries, all_states, streams, log_weights = raw(packs)
+    n, factors = len(chain.states), len(entries)
     for _ in range(steps):
-        log_weight[0] += _energy(chain, logs, log_priors)
         for k in range(len(tables)):
             chain.tables[k] *= tables[k]
         for k in range(len(priors)):
             chain.priors[k] *= priors[k]
-        _pass(chain, stream)
+        for pack in range(len(log_weights)):
+            _copy(all_states + pack * n, chain.states, n)
+            _copy(all_entries + pack * factors, entries, factors)
+            log_weights[pack] += _energy(chain, logs, log_priors)
+            _pass(chain, streams + 4 * pack)
+            _copy(chain.states, all_states + pack * n, n)
+            _copy(entries, all_entries + pack * factors, factors)
 
 
 class Chains:
     """The arrays of one pack of chains. What goes in and out has a row a lane."""
 
-    def __init__(self, structure: Structure, graph: Graph, wide: bool, count_entries: bool = False):
+    def __init__(
+        self, structure: Structure, graph: Graph, chains: int, wide: bool, count_entries: bool
+    ):
         spins = structure.is_binary_pairwise and not count_entries
         self.structure, self.graph = structure, graph
-        self.layout = layout = Layout(LANES if spins else 1, wide)
+        self.layout = layout = Layout.of(chains, wide, together=spins)
         n, n_states, n_entries = structure.n_variables, structure.n_states, structure.n_entries
         numbers = layout.arrays(n_entries, n_states, structure.most_states)
         lengths = (n_entries, n_states, 4, n, n_states, n_entries * count_entries)
         self._logs, self._log_priors, self._stream, *tallies = layout.plain.arrays(*lengths)
         self.states, self.counts, self.entry_counts = (each["lanes"][:, 0].T for each in tallies)
-        self._entries = np.zeros(structure.n_factors, np.int64)
+        self._entries = np.zeros(0 if spins else structure.n_factors, np.int64)
         if spins:
             others = 2 * graph.scope_start[graph.link_factors] + 1 - graph.link_slots
             own, other = graph.strides[graph.link_slots], graph.strides[others]
@@ -189,35 +209,49 @@ class Chains:
         for first in range(0, chains, self.layout.width):
             yield np.minimum(np.arange(first, first + self.layout.width), chains - 1)
 
-    def load(self, logs: Floats, states: Ints, seeds: np.ndarray) -> None:
+    def entries_at(self, states: Ints) -> Ints:
+        """By chain and factor."""
         structure = self.structure
+        steps = states[:, structure.scope_variables] * structure.strides
+        return structure.table_start[:-1] + np.add.reduceat(steps, structure.scope_start[:-1], 1)
+
+    def load(self, logs: Floats, states: Ints, seeds: np.ndarray) -> None:
         self._logs["lanes"][:, 0], self._stream["lanes"][:, 0] = logs.T, seeds.view(float).T
-        self.states[:], self.counts[:], self._entries[:] = states, 0, structure.table_start[:-1]
-        steps = states[0, structure.scope_variables] * structure.strides
-        np.add.at(self._entries, structure.slot_factors, steps)
+        self.states[:], self.counts[:] = states, 0
+        if self._entries.size:
+            self._entries[:] = self.entries_at(states)
         self._chain.tables["lanes"] = 1  # `weigh` passes over the factors on one variable
         _weigh(self.graph, self._logs, self._log_priors, self._chain.tables, self._chain.priors)
 
-    def _stretches(self, passes: int) -> Iterator[int]:
+    def _stretches(self, passes: int, packs: int = 1) -> Iterator[int]:
         """Short enough that Ctrl-C is heard."""
-        most = 1 + 2**24 // (self.structure.n_entries + self.structure.n_states)
+        most = 1 + 2**24 // (packs * (self.structure.n_entries + self.structure.n_states))
         return (min(most, passes - done) for done in range(0, passes, most))
 
     def run(self, passes: int) -> None:
         for stretch in self._stretches(passes):
             _run(self._chain, self._stream, stretch)
 
-    def anneal(self, steps: int) -> Floats:
-        """From uniform to the loaded model's `steps`-th power. Returns the log weights."""
-        one_step = self._chain.tables.copy(), self._chain.priors.copy()
+    def anneal(
+        self, logs: Floats, states: Ints, seeds: np.ndarray, steps: int
+    ) -> tuple[Floats, Ints]:
+        """Any number of chains, from uniform to a model. Returns their log weights and states."""
+        rows = np.array(list(self.groups(len(states))))
+        self.load(logs[None] / steps, states[rows[0]], seeds[rows[0]])
+        model = self._logs, self._log_priors, self._chain.tables.copy(), self._chain.priors.copy()
         for numbers in (self._chain.tables, self._chain.priors):
             numbers["lanes"][:, 0], numbers["lanes"][:, 1:] = 1, 0
-        (log_weight,) = self.layout.plain.arrays(1)
-        log_weight["lanes"] = 0
-        arrays = (self._stream, self._logs, self._log_priors, log_weight, *one_step)
-        for stretch in self._stretches(steps):
-            _anneal(self._chain, arrays, stretch)
-        return log_weight["lanes"][0, 0]
+
+        given = states, seeds.view(float), np.zeros((len(states), 1))
+        packs = self.layout.plain.arrays(*(len(rows) * each.shape[1] for each in given))
+        by_lane = [each["lanes"].reshape(len(rows), -1, rows.shape[1]).mT for each in packs]
+        for target, values in zip(by_lane, given, strict=True):
+            target[:] = values[rows]
+        entries = self.entries_at(states).ravel() if self._entries.size else self._entries
+        for stretch in self._stretches(steps, len(rows)):
+            _anneal(self._chain, model, (self._entries, entries, *packs), stretch)
+        last, _, log_weights = (each.reshape(rows.size, -1)[: len(states)] for each in by_lane)
+        return log_weights[:, 0], last.astype(np.int64)
 
 
 def needs_wide(structure: Structure, logs: Floats) -> np.ndarray:

@@ -14,7 +14,7 @@ from fgbench.inference.base import ZERO_PARTITION, Algorithm, Job
 from fgbench.inference.graph import Graph, graph_of
 from fgbench.inference.lanes import completed
 from fgbench.inference.sampling.chains import Chains, needs_wide
-from fgbench.inference.search import FOUND, IMPOSSIBLE, likely_states
+from fgbench.inference.search import FOUND, IMPOSSIBLE, THOROUGH, likely_states
 from fgbench.model import BatchResult, Floats, Ints, ModelBatch, Status, Structure
 from fgbench.options import Options
 
@@ -32,7 +32,7 @@ def _sample(
     job: Job, graph: Graph, states: Ints, seeds: np.ndarray, options: Gibbs, wide: bool
 ) -> tuple[Floats, Floats]:
     """Counts by chain, half and state; and by chain and entry. The chains go by model."""
-    chains = Chains(job.structure, graph, wide, job.factors)
+    chains = Chains(job.structure, graph, len(states), wide, job.factors)
     halves = np.empty((len(states), 2, job.structure.n_states))
     by_entry = np.empty((len(states), chains.entry_counts.shape[1]))
     for rows in chains.groups(len(states)):
@@ -65,7 +65,7 @@ def starts_of(job: Job, chains: int) -> tuple[Ints, np.ndarray, Ints]:
         seeds[model] = rng.integers(2**64, size=(chains, 4), dtype=np.uint64)
         for chain in range(chains):
             guide = ModelBatch(tempted, np.append(zeros, rng.random(structure.n_states))[None])
-            chosen, (outcomes[model],) = likely_states(guide, graph, thorough=True)
+            chosen, (outcomes[model],) = likely_states(guide, graph, THOROUGH)
             states[model, chain] = np.flatnonzero(chosen) - structure.state_start[:-1]
             if outcomes[model] != FOUND:
                 break
