@@ -1,6 +1,6 @@
 """Each algorithm on each awkward input, one model at a time, with the same limit on its sweeps.
 
-A peer is stopped once it has shown the target to hold with a fifth to spare, and after 2 s at the soonest.
+A peer is stopped once the target holds with a fifth to spare, and after 2 s at the soonest.
 An input is left out where we refuse it or the peer breaks down. libDAI's program does not get
 through the 1000×1000 grid in three minutes, so it has a 100×100 one, counted 100 times.
 """

@@ -1,7 +1,7 @@
 """The shape of a factor graph, apart from its numbers, as flat arrays."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 from typing import Any, Self
 
@@ -149,4 +149,10 @@ class Structure:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Structure, self._arrays()
+        return _unpickled, tuple(array.tobytes() for array in self._arrays())
+
+
+@lru_cache(maxsize=2)  # each step of a task sends the same structure there and back
+def _unpickled(*arrays: bytes) -> Structure:
+    cardinalities, arities, variables = (np.frombuffer(each, np.int64) for each in arrays)
+    return Structure(cardinalities, arities, variables)

@@ -8,17 +8,16 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fgbench import clock
-from fgbench.analysis.errors import total_variation
 from fgbench.inference.base import Job
 from fgbench.model import BatchResult, Ints, ModelBatch, Structure
-from fgbench.reductions.base import Reduced
 from fgbench.sweep import steps
+from fgbench.sweep.groups import Group, Values
 from fgbench.sweep.sandbox import Sandbox, Stopped
 from fgbench.workflow import Settings, Truth
 from fgbench.workflow.entries import Entry
@@ -28,8 +27,6 @@ from fgbench.workflow.models import Builder
 _PATIENCE_SECONDS = 3.0
 #: However short a cell's timeout, building or reducing a model may take this long.
 _BUILD_SECONDS = 60.0
-
-Values = dict[str, np.ndarray]
 
 
 class Orders(NamedTuple):
@@ -56,34 +53,6 @@ class Piece(NamedTuple):
     rows: Ints
     entries: tuple[int, ...]
     values: Values
-
-
-@dataclass(frozen=True)
-class _Group:
-    """Models of one structure, as one reduction left them, with what to measure against."""
-
-    rows: Ints
-    batch: ModelBatch
-    reduced: Reduced | None
-    truth: BatchResult
-    #: What exact inference gives through the reduction.
-    ideal: BatchResult
-    #: How many of the first variables count in the marginal errors; None for all.
-    primary: int | None
-
-    def take(self, some: Ints) -> "_Group":
-        if len(some) == len(self.rows):
-            return self
-        batch = replace(self.batch, log_values=self.batch.log_values[some])
-        reduced = self.reduced and self.reduced.take(some)
-        truth, ideal = self.truth.take(some), self.ideal.take(some)
-        return _Group(self.rows[some], batch, reduced, truth, ideal, self.primary)
-
-    def distances(self, result: BatchResult, reference: BatchResult) -> list[np.ndarray]:
-        both = total_variation(
-            result.structure, result.marginals, reference.marginals, self.primary
-        )
-        return [np.where(result.answered, values, np.nan) for values in both]
 
 
 def _digest(*labels: Any) -> np.uint64:
@@ -158,15 +127,15 @@ class Evaluation:
         """For the cells of one model, under one reduction or all."""
         nothing = BatchResult(Structure([], [], []), 1)
         nothing.give_up(slice(None), stop.status, f"{step}: {stop.reason}")
-        group = _Group(
+        group = Group(
             rows, ModelBatch(nothing.structure, np.empty((1, 0))), None, nothing, nothing, None
         )
         for r, a in np.argwhere(self.task.cells[rows[0]]).tolist():
             if only in (None, r):
-                yield Piece(rows, (r, a), self._cell_values(group, nothing, np.nan))
+                yield Piece(rows, (r, a), group.cell_values(nothing, np.nan, False))
 
     def _solve(
-        self, group: _Group, salt: np.uint64, entry: tuple[Any, ...], together: bool, **limits: Any
+        self, group: Group, salt: np.uint64, entry: tuple[Any, ...], together: bool, **limits: Any
     ) -> Iterator[tuple[Ints, BatchResult]]:
         def run(rows: Ints) -> tuple[int, Any]:
             part = group.take(rows)
@@ -181,7 +150,7 @@ class Evaluation:
             else:
                 yield rows, result
 
-    def _exact(self, group: _Group) -> tuple[BatchResult, bool]:
+    def _exact(self, group: Group) -> tuple[BatchResult, bool]:
         """Within the truth's budget; and whether one call on one core answered for all."""
         budget, started, spreads = self.orders.truth, clock.now(), self.sandbox.spreads
         whole, calls = BatchResult(group.batch.structure, len(group.rows)), 0
@@ -208,7 +177,7 @@ class Evaluation:
 
     def _reductions(self, rows: Ints, batch: ModelBatch, targets: Any) -> Iterator[Piece]:
         blank = BatchResult(batch.structure, len(rows))
-        exact, in_one_call = self._exact(_Group(rows, batch, None, blank, blank, None))
+        exact, in_one_call = self._exact(Group(rows, batch, None, blank, blank, None))
         truth, primary = exact.take(np.arange(len(rows))), None
         for row in np.flatnonzero(~truth.answered)[:, None]:
             if file := self.task.recipes[rows[row[0]]][0].file:
@@ -221,7 +190,7 @@ class Evaluation:
         described = {"log_z_exact": truth.log_z, "reference": truth.method}
         yield Piece(rows, (), described | self._sizes("original", batch))
 
-        whole = _Group(rows, batch, None, truth, truth if targets is None else exact, primary)
+        whole = Group(rows, batch, None, truth, truth if targets is None else exact, primary)
         for r, entry in enumerate(self.orders.reductions):
             wanted = np.flatnonzero(self.task.cells[rows, r].any(axis=1))
             if not wanted.size:
@@ -232,7 +201,7 @@ class Evaluation:
             else:
                 yield from self._reduce(whole.take(wanted), r)
 
-    def _reduce(self, whole: _Group, r: int) -> Iterator[Piece]:
+    def _reduce(self, whole: Group, r: int) -> Iterator[Piece]:
         entry = self.orders.reductions[r]
 
         def reduce(rows: Ints) -> tuple[int, Any]:
@@ -250,9 +219,9 @@ class Evaluation:
                     group = replace(group, ideal=self._exact(group)[0])
                 yield from self._algorithms(group, r, None)
 
-    def _algorithms(self, group: _Group, r: int, exact: BatchResult | None) -> Iterator[Piece]:
+    def _algorithms(self, group: Group, r: int, exact: BatchResult | None) -> Iterator[Piece]:
         """`exact` is the truth's own run, if it can stand for the algorithm of that name."""
-        settings, reduced = self.orders.settings, group.reduced
+        settings, reduced, keep = self.orders.settings, group.reduced, self.orders.keep_marginals
         described = {
             "reduction_log_z_error": group.ideal.log_z - group.truth.log_z,
             "reduction_marginal_error": group.distances(group.ideal, group.truth)[0],
@@ -278,7 +247,7 @@ class Evaluation:
                 and entry.definition == as_truth
                 and not any(limits.values())
             ):
-                yield Piece(part.rows, (r, a), self._cell_values(part, exact, len(exact)))
+                yield Piece(part.rows, (r, a), part.cell_values(exact, len(exact), keep))
                 continue
             method = (steps.run, entry.method, entry.options, settings.checkpoints)
             results, *earlier = (
@@ -296,50 +265,6 @@ class Evaluation:
                 if self.out_of_time():
                     break
             done = ~np.isnan(sizes)
-            values = self._cell_values(part, results, sizes) | self._curves(part, earlier)
+            values = part.cell_values(results, sizes, keep)
+            values |= part.curves(settings.checkpoints, earlier)
             yield Piece(part.rows[done], (r, a), {name: v[done] for name, v in values.items()})
-
-    def _curves(self, group: _Group, earlier: list[BatchResult]) -> Values:
-        by_checkpoint = [
-            np.where(
-                point.answered,
-                [
-                    np.full(len(point), count),
-                    point.seconds,
-                    point.log_z - group.truth.log_z,
-                    group.distances(point, group.truth)[0],
-                ],
-                np.nan,
-            )
-            for count, point in zip(self.orders.settings.checkpoints, earlier, strict=True)
-        ]
-        names = ("curve_iterations", "curve_seconds", "curve_log_z_error", "curve_marginal_error")
-        return dict(zip(names, np.stack(by_checkpoint, axis=-1), strict=True)) if earlier else {}
-
-    def _cell_values(self, group: _Group, result: BatchResult, batch_size: Any) -> Values:
-        mean, largest = group.distances(result, group.truth)
-        own = mean if group.ideal is group.truth else group.distances(result, group.ideal)[0]
-        values = {
-            "status": result.status,
-            "reason": result.reason,
-            "log_z": result.log_z,
-            "log_z_kind": result.kind,
-            "log_z_stderr": result.log_z_stderr,
-            "bethe_condition": result.condition,
-            "negative_share": result.negative_share,
-            "log_z_error": result.log_z - group.truth.log_z,
-            "marginal_error": mean,
-            "marginal_error_max": largest,
-            "algorithm_log_z_error": result.log_z - group.ideal.log_z,
-            "algorithm_marginal_error": own,
-            "iterations": result.iterations,
-            "residual": result.residual,
-            "seconds": result.seconds,
-            "batch_size": np.full(len(result), batch_size, float),
-        }
-        states = result.structure.cardinalities
-        if self.orders.keep_marginals and states.size:
-            real = np.arange(states.max()) < states[:, None]
-            values["marginals"] = np.full((len(result), *real.shape), np.nan)
-            values["marginals"][:, real] = result.marginals
-        return values

@@ -88,7 +88,8 @@ def load(given: str | Path | Mapping[str, Any], settings: Mapping[str, Any] = {}
     folder = path.absolute().parent if Path(given).is_file() else Path.cwd()
     with within(given):
         document = apply_settings(read_toml(path), dict(settings))
-        return _build(path.stem, document, folder, Path.cwd() if "model.path" in settings else None)
+        typed = "model.path" in settings or "model" in settings
+        return _build(path.stem, document, folder, Path.cwd() if typed else None)
 
 
 def _build(

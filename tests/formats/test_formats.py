@@ -103,7 +103,7 @@ def test_bad_files_name_the_place_and_the_cause(tmp_path, name, content, message
         fgbench.read(saved(tmp_path, name, content))
 
 
-@given(st.sampled_from([("m.uai", UAI), ("m.fg", FG)]), st.data())
+@given(st.sampled_from([("m.uai", UAI), ("m.fg", FG), ("e.uai.evid", "2\n0 1\n1 2\n")]), st.data())
 def test_damaged_files_give_a_model_or_a_message(tmp_path, sample, data):
     name, text = sample
     for _ in range(data.draw(st.integers(1, 3))):
@@ -112,8 +112,10 @@ def test_damaged_files_give_a_model_or_a_message(tmp_path, sample, data):
             ["", "-", "9" * 30, "e", ".", " 0 ", "\x1c", "１", "1e999", "+", "n"]
         )
         text = text[:at] + data.draw(junk) + text[at + data.draw(st.integers(0, 6)) :]
+    saved(tmp_path, "e.uai", UAI)
+    saved(tmp_path, name, text)
     with suppress(InputError):
-        assert not np.isnan(fgbench.read(saved(tmp_path, name, text)).log_values).any()
+        assert not np.isnan(fgbench.read(tmp_path / name.removesuffix(".evid")).log_values).any()
 
 
 @pytest.mark.parametrize(

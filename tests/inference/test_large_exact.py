@@ -51,6 +51,25 @@ def test_every_budget_is_kept_and_gives_the_same_answer(model):
         assert_same(result, whole)
 
 
+@pytest.mark.parametrize(("coupling", "attempts"), [(16, 2), (60, 3)])
+def test_floors_are_used_only_where_they_change_nothing(monkeypatch, coupling, attempts):
+    """Against wide floats without runs. Even the least marginal keeps all its digits."""
+    grid = generate("grid", size=14, interaction="mixed", coupling=coupling, field=0.5)
+    never_both = ((0, 1), [[0, 0], [0, -np.inf]])
+    model = Model(grid.cardinalities, [*grid.log_factors, never_both], log=True)
+    run, calls = tree.passes.run, []
+    monkeypatch.setattr(tree.passes, "run", lambda *given: calls.append(1) or run(*given))
+    result = infer(model, factor_marginals=True)
+    assert len(calls) == attempts
+    monkeypatch.setattr(tree, "_LARGE", np.inf)
+    wide = infer(model, factor_marginals=True)
+    assert result.log_z == pytest.approx(wide.log_z, rel=1e-14)
+    np.testing.assert_allclose(
+        *(np.concatenate(each.factor_marginals, axis=None) for each in (result, wide)), rtol=1e-11
+    )
+    assert result.factor_marginals[-1][1, 1] == 0
+
+
 def test_states_that_zeros_rule_out_cost_nothing():
     dense = generate("potts", size=7, states=20, interaction="mixed", field=0.5)
     two = np.where(np.isin(np.arange(20), [3, 11]), 0, -np.inf)
@@ -63,7 +82,7 @@ def test_states_that_zeros_rule_out_cost_nothing():
     np.testing.assert_allclose(np.array(result.marginals)[:, [3, 11]], infer(small).marginals)
 
 
-def test_slices_on_workers_give_the_same_bits(client, sweep):
+def test_slices_on_workers_give_the_same_bits(client, sweep, tmp_path):
     grid = {"family": "grid", "size": 14, "interaction": "mixed", "field": 0.5}
     model = generate(**grid)
     assert cost(fgbench.ModelBatch.stack([model]), JunctionTree(memory_gb=5e-4))["exact_slices"] > 4
@@ -72,6 +91,9 @@ def test_slices_on_workers_give_the_same_bits(client, sweep):
     assert_same(there, infer(model))
     data = sweep(algorithms=["bp"], truth={"memory_gb": 5e-4}, model=grid)
     assert data.log_z_exact.item() == here.log_z
+    tiny = {"algorithms": ["bp"], "truth": {"memory_gb": 5e-4}, "model": grid}
+    in_threads = fgbench.run(tiny, tmp_path / "t.zarr", progress=False)
+    assert in_threads.log_z_exact.values.item() == here.log_z
 
 
 def test_the_budget_holds_under_a_real_cap(tmp_path):

@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -87,6 +88,19 @@ def test_a_default_run_is_on_loopback_refuses_a_second_driver_and_outlives_a_wor
         assert command.wait(240) == 0
         wait_for(lambda: not command.family(), 30)
     xr.testing.assert_equal(fgbench.open(store)[NUMBERS], unbroken)
+
+
+def test_a_tiny_run_starts_no_worker_process_is_on_loopback_and_stops_cleanly(tmp_path):
+    store = tmp_path / "slow.zarr"
+    with started(tmp_path, "run", slow_workflow(tmp_path), "--set", "seeds=125") as command:
+        wait_for(lambda: (tmp_path / "calls").exists())
+        assert not command.workers()
+        assert {address.ip for address in command.listeners()} == {"127.0.0.1"}
+        os.killpg(command.pid, signal.SIGINT)
+        assert command.wait(60) == 130
+        wait_for(lambda: not command.family(), 30)
+    assert not re.search("Traceback|Warning", command.log.read_text())
+    assert fgbench.run(tmp_path / "slow.toml", store, settings={"seeds": 2}).sizes["seed"] == 125
 
 
 def test_a_disk_that_fills_up_leaves_a_store_that_resumes(tmp_path, unbroken, sweep):

@@ -1,4 +1,9 @@
+import re
+from contextlib import suppress
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fgbench import InputError
 from fgbench.workflow import load
@@ -75,6 +80,17 @@ def test_settings_override_the_file(tmp_path):
 def test_mistakes_name_the_file_the_place_and_the_cause(tmp_path, old, new, message):
     with pytest.raises(InputError, match=f"w.toml: .*{message}"):
         loaded(tmp_path, TEXT.replace(old, new))
+
+
+@given(st.data())
+def test_damaged_files_give_a_workflow_or_a_message(tmp_path, data):
+    text = TEXT
+    junk = ["", "-", "9" * 30, "0", "nan", "inf", "true", "[]", "{}", '""', "1979-05-27", "[[1]]"]
+    for _ in range(data.draw(st.integers(1, 2))):
+        word = data.draw(st.sampled_from(list(re.finditer(r'"\w+"|[\w.]+|\[.*?]|{.*?}', text))))
+        text = text[: word.start()] + data.draw(st.sampled_from(junk)) + text[word.end() :]
+    with suppress(InputError):
+        assert all(loaded(tmp_path, text).axes.values())
 
 
 def test_too_many_cells_and_other_encodings_are_refused(tmp_path):
