@@ -30,7 +30,7 @@ def read_model(path: Path) -> Model:
     n_factors = numbers.count("the number of factors")
     # A factor is a count of variables with two numbers each, then a count of entries with two each.
     heads, counts = numbers.lists(
-        2 * n_factors, 2, "the factors", "the numbers of variables and of entries"
+        2 * n_factors, 2, lambda k: f"factor {k // 2}", "the numbers of variables and of entries"
     )
     numbers.finish("the last factor")
     (first_slots, first_pairs), (arities, listed_counts) = (

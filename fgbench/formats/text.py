@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -141,9 +141,11 @@ class Numbers:
             )
         return values.astype(np.int64)
 
-    def lists(self, count: int, width: int, whole: str, what: str) -> tuple[Ints, Ints]:
+    def lists(
+        self, count: int, width: int, name: Callable[[int], str], what: str
+    ) -> tuple[Ints, Ints]:
         """Lists that each are a length, and then `width` numbers an item: where their items start,
-        and their lengths."""
+        and their lengths. `name(k)` is what list k belongs to."""
         heads, place, values, end = [], self.position, self.values.data, len(self.values)
         for _ in range(count):
             if place >= end:
@@ -152,7 +154,7 @@ class Numbers:
             length = values[place]
             place += 1 + (width * int(length) if 0 <= length < end else 0)
         lengths = self.counts_at(np.array(heads, int), what)
-        self.take(count + width * int(lengths.sum(dtype=float)), whole)
+        self.take(count + width * int(lengths.sum(dtype=float)), name(len(heads) - (place > end)))
         return np.array(heads, int) + 1, lengths
 
     def finish(self, what: str) -> None:

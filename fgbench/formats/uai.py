@@ -19,7 +19,9 @@ def read_model(path: Path) -> Model:
     cardinalities = numbers.counts(n_variables, "the cardinalities", least=1)
 
     n_factors = numbers.count("the number of factors")
-    first_slots, arities = numbers.lists(n_factors, 1, "the scopes", "the sizes of the scopes")
+    first_slots, arities = numbers.lists(
+        n_factors, 1, "the scope of factor {}".format, "the sizes of the scopes"
+    )
     slots = ragged_range(first_slots, arities)
     variables = numbers.counts_at(slots, "the variables of a scope")
     for bad in np.flatnonzero(variables >= n_variables)[:1]:

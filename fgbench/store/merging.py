@@ -1,6 +1,7 @@
 """One store from several."""
 
 import json
+import math
 import shutil
 import tempfile
 import warnings
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import xarray as xr
+import zarr
 
 from fgbench.errors import InputError
 from fgbench.model import has_answer
@@ -17,6 +19,8 @@ from fgbench.store.labels import differences
 from fgbench.store.location import is_remote, is_vacant
 from fgbench.store.lock import locked
 from fgbench.store.schema import VARIABLES
+
+_IN_MEMORY = 2**28
 
 
 def _joined(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
@@ -44,6 +48,9 @@ def _joined(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
             for d, n in other.sizes.items()
             if d not in dims and n > data.sizes.get(d, n)
         }
+        cells = math.prod(map(len, labels.values()))
+        if data.nbytes * cells < _IN_MEMORY * data["status"].size:
+            data = data.compute()  # Dask would pad a short axis in as many short pieces
         data = data.pad(short) if short else data
         return data.reindex(labels, fill_value={name: VARIABLES[str(name)].fill for name in data})
 
@@ -105,12 +112,23 @@ def merge(stores: Sequence[str | Path], output: str | Path) -> None:
             "_FillValue": None,
         }
     texts = [name for name, array in first.variables.items() if array.dtype.kind in "UOT"]
+    labels = [first[name] for name in texts if name in first.dims]
     first = first.assign({name: first[name].astype(np.dtypes.StringDType()) for name in texts})
+    first = first.drop_vars([each.name for each in labels]).drop_encoding()
     with locked(output), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
         draft = Path(tempfile.mkdtemp(dir=Path(output).absolute().parent, prefix=".fgbench-"))
         try:
-            first.drop_encoding().to_zarr(draft / "store", zarr_format=3, encoding=encoding)
+            first.to_zarr(draft / "store", zarr_format=3, encoding=encoding, consolidated=False)
+            for each in labels:  # xarray would give them a fixed width, too short for later ones
+                zarr.open_group(draft / "store").create_array(
+                    str(each.name),
+                    data=each.values.astype(np.dtypes.StringDType()),
+                    chunks=(schema.LABELS_A_CHUNK,),
+                    dimension_names=[str(each.name)],
+                    attributes=each.attrs,
+                )
+            zarr.consolidate_metadata(draft / "store")
             (draft / "store").replace(output)
         finally:
             shutil.rmtree(draft)

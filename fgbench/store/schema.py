@@ -94,6 +94,7 @@ VARIABLES = {
 #: The statuses that `--retry` runs again.
 FAILURES = (Status.timeout, Status.out_of_memory, Status.failed)
 
+LABELS_A_CHUNK = 2**16
 _MODELS_A_CHUNK = 16_384
 
 

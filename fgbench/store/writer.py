@@ -93,6 +93,7 @@ class Writer:
             self.arrays = {name: array_of(group, name) for name in group.array_keys()}
         with within(location):
             self.labels, redone = plan_growth(old, workflow, redo, "marginals" in self.arrays)
+            self._check_widths()
 
         with _storing():
             self._claim()
@@ -106,6 +107,16 @@ class Writer:
     @property
     def keeps_marginals(self) -> bool:
         return "marginals" in self.arrays
+
+    def _check_widths(self) -> None:
+        """`merge` of 0.1.0, or a copy by xarray, leaves labels of a fixed width."""
+        for dim in self.labels.axes.keys() & self.arrays.keys():
+            labels, dtype = self.labels.axes[dim], self.arrays[dim].dtype
+            if dtype.kind == "U" and np.array(labels, dtype).tolist() != labels:
+                raise InputError(
+                    f"its labels of {dim} have a fixed width, which would cut a new one short. "
+                    "`fgbench merge STORE -o NEW` makes a copy that can grow"
+                )
 
     def _declare(self, workflow: Workflow) -> None:
         """Add the arrays that are missing, for now in memory and of length zero."""
@@ -124,7 +135,8 @@ class Writer:
                 self.arrays[name] = zarr.Array(zarr.AsyncArray(draft.metadata, path))
 
         for dim, labels in axes.items():
-            add(dim, (dim,), [2**16], dtype=type(labels[0]), attributes={"long_name": dim})
+            kind = {"dtype": type(labels[0]), "attributes": {"long_name": dim}}
+            add(dim, (dim,), [schema.LABELS_A_CHUNK], **kind)
         for name, variable in VARIABLES.items():
             dims = (*list(axes)[:-2], *variable.dims)
             asked = {

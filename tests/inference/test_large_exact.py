@@ -51,10 +51,10 @@ def test_every_budget_is_kept_and_gives_the_same_answer(model):
         assert_same(result, whole)
 
 
-@pytest.mark.parametrize(("coupling", "attempts"), [(16, 2), (60, 3)])
-def test_floors_are_used_only_where_they_change_nothing(monkeypatch, coupling, attempts):
+@pytest.mark.parametrize(("kind", "coupling", "attempts"), [("uniform", 20, 2), ("mixed", 60, 3)])
+def test_floors_are_used_only_where_they_change_nothing(monkeypatch, kind, coupling, attempts):
     """Against wide floats without runs. Even the least marginal keeps all its digits."""
-    grid = generate("grid", size=14, interaction="mixed", coupling=coupling, field=0.5)
+    grid = generate("grid", size=14, interaction=kind, coupling=coupling, field=0.5)
     never_both = ((0, 1), [[0, 0], [0, -np.inf]])
     model = Model(grid.cardinalities, [*grid.log_factors, never_both], log=True)
     run, calls = tree.passes.run, []

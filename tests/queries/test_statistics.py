@@ -1,5 +1,8 @@
+import warnings
+
 import numpy as np
 import pytest
+import zarr
 from oracles import brute_force
 from scipy import stats
 
@@ -122,3 +125,21 @@ def test_two_answers_in_one_cell_are_not_merged(sweep, tmp_path):
         sweep(store, model=MODEL, algorithms=[fickle])
     with pytest.raises(InputError, match="different answers in 2 cells"):
         fgbench.merge([tmp_path / "a", tmp_path / "b"], tmp_path / "never")
+
+
+@pytest.mark.filterwarnings("error::zarr.errors.UnstableSpecificationWarning")
+def test_a_longer_label_is_never_cut_short(sweep, tmp_path):
+    model = {"family": "cycle", "size": 3}
+    sweep("fixed.zarr", algorithms=["bp"], model=model)
+    with warnings.catch_warnings(action="ignore"):
+        store, short = tmp_path / "fixed.zarr", np.array(["bp"])
+        notes = zarr.open_array(store / "algorithm").attrs.asdict()
+        names = {"dimension_names": ["algorithm"], "attributes": notes}
+        zarr.create_array(store / "algorithm", data=short, overwrite=True, **names)
+        zarr.consolidate_metadata(store)
+        with pytest.raises(fgbench.InputError, match="fixed width"):
+            sweep("fixed.zarr", algorithms=["mean-field"], model=model)
+        fgbench.merge([store], tmp_path / "free.zarr")
+    grown = sweep("free.zarr", algorithms=["mean-field"], model=model)
+    assert grown.algorithm.values.tolist() == ["bp", "mean-field"]
+    assert (grown.status == 1).all()

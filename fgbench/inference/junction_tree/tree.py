@@ -17,7 +17,7 @@ from fgbench.inference.junction_tree.memory import place
 from fgbench.inference.junction_tree.order import MAX_WIDTH, find_order
 from fgbench.inference.junction_tree.plan import make_plan
 from fgbench.inference.lanes import Lanes, Rows, completed
-from fgbench.model import BatchResult, Ints, Kind, Structure
+from fgbench.model import BatchResult, Ints, Kind, Status, Structure
 from fgbench.options import Options
 
 #: From this cost on, in all and a variable, a model fills the lanes with its own entries.
@@ -78,14 +78,14 @@ class Tree:
             rows = Rows.of(part, result := part.blank())
             arrays = (self.graph, self.plan, places, work, Lanes.of(rows, layout), rows)
             doubt = passes.run(*arrays, not wide, runs, floored)
+            completed(result, kind=Kind.exact)
             if floored and not is_harmless(doubt, result):
-                result.log_z[:] = np.nan
-            return completed(result, kind=Kind.exact)
+                result.give_up(0, Status.failed, "the floors may have changed the answer")
+            return result
 
         result = run(job, False)
         if self.large and not wide:  # wide floats would take it several times as long
-            for row in np.flatnonzero(~result.answered & (result.reason != ZERO_PARTITION))[
-                :, None
-            ]:
+            failed = ~result.answered & (result.reason != ZERO_PARTITION)
+            for row in np.flatnonzero(failed)[:, None]:
                 result.put(row, run(job.take(row), True))
         return result
