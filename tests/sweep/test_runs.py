@@ -76,7 +76,7 @@ def test_a_model_without_a_truth_keeps_its_estimates(sweep):
     assert status_names(data.sel(algorithm="exact")) == {"out_of_memory"}
     assert status_names(data.sel(algorithm="bp")) == {"ok"}
     assert data.log_z.sel(algorithm="bp") > 1000
-    assert data[["log_z_exact", "log_z_error", "marginal_error"]].isnull().all().to_array().all()
+    assert data[["log_z_exact", "log_z_error", "marginal_error"]].isnull().all().to_dataarray().all()
 
 
 def test_one_model_at_a_time_is_recorded(sweep):
@@ -145,4 +145,4 @@ def test_bp_on_all_of_the_competitions_files(sweep, data):
     found = sweep(algorithms=["bp"], truth={"max_products": 1e7}, model=files)
     assert found.status.size == 24
     assert status_names(found) == {"ok", "not_converged"}
-    assert np.isfinite(found[["log_z_error", "marginal_error"]].to_array()).all()
+    assert np.isfinite(found[["log_z_error", "marginal_error"]].to_dataarray()).all()
