@@ -58,8 +58,9 @@ def draw_figure(data: xr.Dataset, figure: Figure) -> Canvas:
     x = figure.x or _default_x(data, figure)
     y = figure.y or ("log_z_error" if figure.kind == "bounds" else main_error(data))
     selection.check_dimensions(data, [dim for dim in (figure.row, figure.col) if dim])
-    if figure.kind in ("curve", "bounds", "convergence"):
-        selection.check_dimensions(data, [x])
+    slanted, along_x = 0, figure.kind in ("curve", "bounds", "convergence")
+    if along_x and data[selection.check_dimensions(data, [x])[0]].dtype.kind not in "iuf":
+        slanted = max((len(str(label)) for label in data[x].values), default=0)
     if y not in selection.variable_names(data):
         raise unknown("variable", y, selection.variable_names(data))
     wanted = {"status", "seconds", "log_z_kind", "log_z_error", y.removeprefix("abs_")}
@@ -99,8 +100,10 @@ def draw_figure(data: xr.Dataset, figure: Figure) -> Canvas:
         height = (
             0.9 + (2.3 if len(rows) > 1 else 2.9) * len(rows) + 0.19 * -(-len(labels) // across)
         )
-        canvas = Canvas((width, height), layout="constrained")
-        grid = canvas.subplots(len(rows) or 1, len(columns) or 1, sharey=True, squeeze=False)
+        canvas = Canvas((width, height + 0.05 * slanted), layout="constrained")
+        one_x: Any = "col" if along_x and x != figure.row else False
+        shape = len(rows) or 1, len(columns) or 1
+        grid = canvas.subplots(*shape, sharex=one_x, sharey=True, squeeze=False)
         for axes, (row, column) in zip(grid.flat, product(rows, columns), strict=False):
             part = data.isel(row | column)
             if part["status"].size:
@@ -112,6 +115,8 @@ def draw_figure(data: xr.Dataset, figure: Figure) -> Canvas:
                 else []
             )
             axes.set_title(literal(", ".join(names)), fontsize=9)
+            if one_x:
+                axes.label_outer()
             if not any(
                 np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in axes.lines
             ):

@@ -55,7 +55,8 @@ def _leaderboard(data: xr.Dataset, error: str) -> pd.DataFrame:
     table = statistics.summary(data, statistics=["mean"])
     ranked = statistics.ranks(data, error)
     table = table.assign(rank=ranked["rank"].to_numpy(), win_rate=ranked["win_rate"].to_numpy())
-    return table.sort_values([*selection.entries(data)[:-1], "rank"], kind="stable")
+    reductions = np.arange(len(table)) // max(data.sizes["algorithm"], 1)
+    return table.iloc[np.lexsort((table["rank"], reductions))]
 
 
 def _findings(data: xr.Dataset, board: pd.DataFrame, error: str) -> Iterator[str]:

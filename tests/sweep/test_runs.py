@@ -76,7 +76,9 @@ def test_a_model_without_a_truth_keeps_its_estimates(sweep):
     assert status_names(data.sel(algorithm="exact")) == {"out_of_memory"}
     assert status_names(data.sel(algorithm="bp")) == {"ok"}
     assert data.log_z.sel(algorithm="bp") > 1000
-    assert data[["log_z_exact", "log_z_error", "marginal_error"]].isnull().all().to_dataarray().all()
+    assert (
+        data[["log_z_exact", "log_z_error", "marginal_error"]].isnull().all().to_dataarray().all()
+    )
 
 
 def test_one_model_at_a_time_is_recorded(sweep):
