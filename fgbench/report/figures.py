@@ -125,9 +125,8 @@ def draw_figure(data: xr.Dataset, figure: Figure) -> Canvas:
                 (np.asarray(line.get_ydata(), float) > 0).any() for line in axes.lines
             ):
                 axes.set_yscale("log", nonpositive="mask")
-        canvas.supylabel(
-            literal(_Y_LABELS.get(figure.kind, selection.long_name(data, y))), fontsize=9
-        )
+        name_y = canvas.supylabel if len(rows) > 1 else grid[0, 0].set_ylabel
+        name_y(literal(_Y_LABELS.get(figure.kind, selection.long_name(data, y))), fontsize=9)
         canvas.suptitle(
             literal(figure.title or (f"Profile of {y}" if figure.kind == "profile" else ""))
         )

@@ -38,7 +38,8 @@ _CAPTIONS = {
     "curve": "Means, with 95% intervals over seeds. A hollow marker includes cells not ok.",
     "bounds": "Estimate minus truth. A grey band is the tightest proven bracket.",
     "convergence": "The share of finished cells that are ok.",
-    "pareto": "Mean error against mean time. The line joins those that no other beats in both.",
+    "pareto": "Mean error against mean time. The line joins those that no other beats in both, of"
+    " those that always answered.",
     "profile": "The share of models on which each is within a factor of the best.",
     "anytime": "The mean error at each checkpoint.",
 }
@@ -112,7 +113,9 @@ def _figures(data: xr.Dataset, error: str) -> Iterator[dict[str, str]]:
     chosen = declared(data)
     if not chosen:
         chosen = [Figure()] + [Figure(kind="bounds")] * bool(data["log_z_error"].notnull().any())
-    extra = [Figure(kind="convergence")] * bool((data["status"] > Status.ok).any())
+    extra = [Figure(kind="convergence", x="algorithm" if "file" in data.dims else None)] * bool(
+        (data["status"] > Status.ok).any()
+    )
     extra += [
         Figure(kind=kind, y=error) for kind in ("pareto", "profile") if data.sizes["algorithm"] > 1
     ]
