@@ -96,6 +96,8 @@ def rows(peers: Peers) -> Iterator[Row]:
     yield versus(what, two.seconds, "one worker", one.seconds, 1.8)
     yield versus(what, two.seconds, "11 × a tenth of them", 11 * tenth.seconds, 1)
     yield Row(f"{what}, time in tasks", f"{busy:.0%}", "a floor of 85%", busy / 0.85, 1)
+    worked = two.record["worker_seconds"]
+    yield versus(f"{what}, the driver's processor time", two.driver_cpu, "the tasks", worked, None)
     yield under(f"{what}, the driver's memory", two.driver_bytes / 1e9, 1, " GB")
     yield under("a rerun of them, with nothing pending", again.seconds, 3, " s")
     directly, limited = cost_of_limits()

@@ -15,7 +15,7 @@ from fgbench.store.schema import FAILURES
 
 #: A Dask task costs a few milliseconds.
 TARGET_SECONDS = 0.5
-_MOST_MODELS = 4096
+_MOST_MODELS = 16_384
 
 
 @dataclass(frozen=True)
