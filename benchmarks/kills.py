@@ -31,11 +31,11 @@ def is_complete(store: Path, unbroken: xr.Dataset) -> bool:
     return bool(done.size and done.all())
 
 
-def strike(store: Path, chance: random.Random) -> str | None:
+def strike(store: Path, chance: random.Random, seconds: float) -> str | None:
     """Returns what was done, or None if the run had ended by then."""
     quiet = subprocess.DEVNULL
     driver = psutil.Popen(command("bethe-grid", store, *WORDS), stdout=quiet, stderr=quiet)
-    time.sleep(chance.uniform(0.5, 7))
+    time.sleep(chance.uniform(0.1, 0.8) * seconds)
     if driver.poll() is not None:
         return None
     family = driver.children(recursive=True)
@@ -64,11 +64,12 @@ def alive(process: psutil.Process) -> bool:
 def main(kills: int) -> None:
     chance, blows, finished = random.Random(0), Counter(), 0
     with scratch() as folder:
-        timed_run("bethe-grid", folder / "unbroken.zarr", *WORDS)
+        timed_run("bethe-grid", folder / "warm.zarr")
+        seconds = timed_run("bethe-grid", folder / "unbroken.zarr", *WORDS).seconds
         unbroken = xr.open_zarr(folder / "unbroken.zarr")[NUMBERS].load()
         while blows.total() < kills:
             store = folder / f"{finished}.zarr"
-            blows.update(filter(None, [strike(store, chance)]))
+            blows.update(filter(None, [strike(store, chance, seconds)]))
             finished += is_complete(store, unbroken)
         timed_run("bethe-grid", store, *WORDS)
         assert is_complete(store, unbroken)
