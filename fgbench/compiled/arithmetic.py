@@ -163,8 +163,8 @@ class Wide:
     The mantissa is in [1, 2), or NaN. The exponent is a whole double, −inf for zero. This does the
     job of the log domain at full precision, and a sum needs no exp or log.
 
-    No comparison here feeds two choices: for one lane LLVM would make that a branch, which the
-    processor would guess wrong half of the time.
+    In sums and products no comparison feeds two choices: for one lane LLVM would make that a
+    branch, which the processor would guess wrong half of the time.
     """
 
     mantissa: Plain

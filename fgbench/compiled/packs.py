@@ -108,7 +108,8 @@ def _operation(emit: Callable[..., Any], names: tuple[Any, ...], *operands: type
 
 def _operator(*names: Any) -> None:
     def emit(left: Any, *right: Any) -> Any:
-        if right and not isinstance(left, Wide if isinstance(right[0], Wide) else Plain | Wide):
+        scalar = not isinstance(left, Plain | Wide)
+        if right and (scalar or (isinstance(left, Plain) and isinstance(right[0], Wide))):
             left = right[0].like(left)
         return names[0](left, *right)
 

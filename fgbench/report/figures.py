@@ -59,8 +59,10 @@ def draw_figure(data: xr.Dataset, figure: Figure) -> Canvas:
     y = figure.y or ("log_z_error" if figure.kind == "bounds" else main_error(data))
     selection.check_dimensions(data, [dim for dim in (figure.row, figure.col) if dim])
     slanted, along_x = 0, figure.kind in ("curve", "bounds", "convergence")
-    if along_x and data[selection.check_dimensions(data, [x])[0]].dtype.kind not in "iuf":
-        slanted = max((len(str(label)) for label in data[x].values), default=0)
+    if along_x:
+        selection.check_dimensions(data, [x])
+        if data[x].dtype.kind not in "iuf":
+            slanted = max((len(str(label)) for label in data[x].values), default=0)
     if y not in selection.variable_names(data):
         raise unknown("variable", y, selection.variable_names(data))
     wanted = {"status", "seconds", "log_z_kind", "log_z_error", y.removeprefix("abs_")}

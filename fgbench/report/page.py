@@ -68,7 +68,7 @@ def _findings(data: xr.Dataset, board: pd.DataFrame, error: str) -> Iterator[str
         if counts[s]
     )
     yield f"{counts.sum():,} cells on {data['reference'].size:,} models: {ends or 'none yet'}."
-    if not counts[1:3].any():
+    if not has_answer(data["status"]).any():
         yield "No cell has an answer, so there is nothing to rank."
         return
     sources, models = np.unique(
@@ -113,9 +113,8 @@ def _figures(data: xr.Dataset, error: str) -> Iterator[dict[str, str]]:
     chosen = declared(data)
     if not chosen:
         chosen = [Figure()] + [Figure(kind="bounds")] * bool(data["log_z_error"].notnull().any())
-    extra = [Figure(kind="convergence", x="algorithm" if "file" in data.dims else None)] * bool(
-        (data["status"] > Status.ok).any()
-    )
+    convergence = Figure(kind="convergence", x="algorithm" if "file" in data.dims else None)
+    extra = [convergence] * bool((data["status"] > Status.ok).any())
     extra += [
         Figure(kind=kind, y=error) for kind in ("pareto", "profile") if data.sizes["algorithm"] > 1
     ]

@@ -113,8 +113,9 @@ def merge(stores: Sequence[str | Path], output: str | Path) -> None:
         }
     texts = [name for name, array in first.variables.items() if array.dtype.kind in "UOT"]
     labels = [first[name] for name in texts if name in first.dims]
-    first = first.assign({name: first[name].astype(np.dtypes.StringDType()) for name in texts})
-    first = first.drop_vars([each.name for each in labels]).drop_encoding()
+    first = first.drop_vars([each.name for each in labels])
+    strings = {name: first[name].astype(np.dtypes.StringDType()) for name in texts if name in first}
+    first = first.assign(strings).drop_encoding()
     with locked(output), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
         draft = Path(tempfile.mkdtemp(dir=Path(output).absolute().parent, prefix=".fgbench-"))

@@ -167,8 +167,8 @@ def _compute(
         feeder, started = Feeder(workflow, writer, dispatcher, workers), time.monotonic()
         with closing(feeder.feed()) as steps:
             try:
-                for cells, threads in steps:
-                    advance(cells, threads)
+                for finished, threads in steps:
+                    advance(finished, threads)
                     if caught:
                         break
             finally:

@@ -211,9 +211,9 @@ def run(
     run_array: Ints | None,
     floored: bool,
 ) -> float:
-    """`run_array` is the plan's runs for one model in plain floats, and otherwise None.
+    """`run_array` is the plan's runs for one model, and otherwise None.
 
-    Only such a run can be `floored`, and it then returns its doubt. See `floors.py`.
+    One model in plain floats can be `floored`, and the doubt is then returned. See `floors.py`.
     """
     g, p, m, w, lanes, runs = raw((graph, plan, places, work, lane_arrays, run_array))
     logs, log_z, marginals, joint = lanes

@@ -94,6 +94,15 @@ def _move_root(state: State, variable: int) -> None:
 
 
 @helper
+def _from_below(state: State, child: int, first: int, stride: int) -> Pack:
+    """A child's message for one state of its parent, whose cavity entries start at `first`."""
+    below, mass = state.gathered + state.graph.state_start[child], like(state.gathered, 0.0)
+    for x in range(state.graph.cardinalities[child]):
+        mass += state.cavities[first + x * stride] * below[x]
+    return mass
+
+
+@helper
 def _add_slice(state: State, count: int, table: Pointer, stride: int) -> None:
     """Add the tree marginals of cavity × ψ, with the factor's other variables fixed."""
     g, t = state.graph, state.tree
@@ -105,11 +114,8 @@ def _add_slice(state: State, count: int, table: Pointer, stride: int) -> None:
     for k in range(count - 1, 0, -1):
         child = t.nodes[k]
         parent, at, down, up = _edge(g, t, child)
-        below = state.gathered + g.state_start[child]
         for y in range(g.cardinalities[parent]):
-            mass = like(below, 0.0)
-            for x in range(g.cardinalities[child]):
-                mass += state.cavities[at + x * down + y * up] * below[x]
+            mass = _from_below(state, child, at + y * up, down)
             state.gathered[g.state_start[parent] + y] *= mass
 
     first = g.state_start[t.nodes[0]]
@@ -124,9 +130,7 @@ def _add_slice(state: State, count: int, table: Pointer, stride: int) -> None:
         for x in range(g.cardinalities[child]):
             belief[x] = like(belief, 0.0)
         for y in range(g.cardinalities[parent]):
-            mass = like(belief, 0.0)
-            for x in range(g.cardinalities[child]):
-                mass += state.cavities[at + x * down + y * up] * below[x]
+            mass = _from_below(state, child, at + y * up, down)
             share = _quotient(state.beliefs[g.state_start[parent] + y], mass)
             for x in range(g.cardinalities[child]):
                 joint = state.cavities[at + x * down + y * up] * below[x] * share
